@@ -1,0 +1,46 @@
+"""What an adapter is, and what it is given to read."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from unitrace.schema import Limits, Trace, TraceBuilder
+
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """One trace's bytes, already decompressed. Text arrives as UTF-8 with no byte-order mark."""
+
+    name: str
+    """The file's name without its folder. Errors need not repeat it: the caller puts the path in front."""
+    read: Callable[[int], bytes]
+    """Gives that many bytes, or fewer at the end."""
+    was_cut: Callable[[], bool] = lambda: False
+    """Once all is read: whether the compressed stream ended early. The caller has counted a notice for that."""
+    framework: str | None = None
+    """The framework that the user named, if any."""
+    keep_attributes: bool = True
+    """False when the trace is read only to be analysed, so `TraceBuilder.add_attributes` may be skipped."""
+    limits: Limits = field(default_factory=Limits)
+    map: Mapper = map
+    """Like the built-in, lazy and in order. It may use other processes, so function, items and results must pickle."""
+
+
+class Adapter(Protocol):
+    """Reads one source format. It states facts (what ran, where, when, inside what) and judges nothing."""
+
+    @property
+    def name(self) -> str:
+        """The format's name, for `--from` and `Header.source_format`."""
+
+    @property
+    def frameworks(self) -> tuple[str, ...]:
+        """The frameworks that write it. `--from` takes these too."""
+
+    def detect(self, head: bytes) -> bool:
+        """Whether a file that begins so is in this format. `head` is its first mebibyte."""
+
+    def read(self, source: Source, builder: TraceBuilder) -> Trace:
+        """Fill the builder and return `builder.build(header)`, or raise UnreadableTrace with the cause and a remedy."""

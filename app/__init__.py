@@ -1,0 +1,30 @@
+"""Read a PyTorch, TensorFlow, JAX or MXNet profiler trace, and explain where each step's time went."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from unitrace._input import load, load_all
+    from unitrace.schema import Limits, Trace, UnitraceError
+
+__version__ = "0.1.0"
+__all__ = ["Limits", "Trace", "UnitraceError", "load", "load_all"]
+
+# Names load on first use, so that `unitrace --help` and worker processes import no heavy library.
+_HOMES = {
+    "Limits": "schema",
+    "Trace": "schema",
+    "UnitraceError": "schema",
+    "load": "_input",
+    "load_all": "_input",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'unitrace' has no attribute {name!r}")
+    return getattr(import_module(f"unitrace.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The analysis. It holds all judgement, and never asks which framework wrote a trace."""

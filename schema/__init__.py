@@ -1,0 +1,40 @@
+"""The one schema that every trace is turned into: its records, the in-memory `Trace` and its builder."""
+
+from unitrace.schema._builder import TraceBuilder
+from unitrace.schema._errors import InvalidTrace, UnitraceError, UnreadableTrace, UsageError
+from unitrace.schema._limits import Limits
+from unitrace.schema._model import (
+    Collective,
+    CopyDirection,
+    Detail,
+    Device,
+    Header,
+    Member,
+    Notice,
+    SpanFlag,
+    SpanKind,
+    Track,
+    TrackKind,
+)
+from unitrace.schema._trace import Trace
+
+__all__ = [
+    "Collective",
+    "CopyDirection",
+    "Detail",
+    "Device",
+    "Header",
+    "InvalidTrace",
+    "Limits",
+    "Member",
+    "Notice",
+    "SpanFlag",
+    "SpanKind",
+    "Trace",
+    "TraceBuilder",
+    "Track",
+    "TrackKind",
+    "UnitraceError",
+    "UnreadableTrace",
+    "UsageError",
+]

@@ -1,0 +1,128 @@
+"""The columnar tables of a trace: each column's type in memory and its form in a file, declared once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+T = TypeVar("T", bound="Table")
+
+
+class Coding(Enum):
+    PLAIN = auto()
+    DELTA = auto()  # minus the previous row's value
+    LINK = auto()  # the row's own id minus the value; 0 for -1
+
+
+class Column(NamedTuple):
+    dtype: str
+    wire: str
+    coding: Coding = Coding.PLAIN
+    default: int = 0
+
+
+def _column(dtype: str, wire: str, coding: Coding = Coding.PLAIN, default: int = 0) -> Any:
+    return field(metadata={"column": Column(dtype, wire, coding, default)})
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Equally long numpy columns, declared in the order of their block's fields in trace.proto."""
+
+    @classmethod
+    def layout(cls) -> dict[str, Column]:
+        return {each.name: each.metadata["column"] for each in fields(cls)}
+
+    @classmethod
+    def of(cls: type[T], count: int, given: Mapping[str, ArrayLike]) -> T:
+        """A table of `count` rows. A single value fills its column, and so does the default of one not given."""
+        layout = cls.layout()
+        if unknown := given.keys() - layout.keys():
+            raise TypeError(f"{cls.__name__} has no column {sorted(unknown)}")
+        columns = {name: np.asarray(given.get(name, c.default), dtype=c.dtype) for name, c in layout.items()}
+        return cls(**{name: np.broadcast_to(values, (count,)) for name, values in columns.items()})
+
+    @classmethod
+    def drain(cls, parts: list[dict[str, Array]]) -> dict[str, Array]:
+        """Join the parts' columns, emptying the parts on the way so that no table is held twice."""
+        return {
+            name: np.concatenate([np.empty(0, column.dtype), *(part.pop(name) for part in parts)])
+            for name, column in cls.layout().items()
+        }
+
+    def items(self) -> Iterator[tuple[str, Array]]:
+        return ((each.name, getattr(self, each.name)) for each in fields(self))
+
+    def take(self: T, rows: Array | slice | Sequence[int]) -> T:
+        return type(self)(**{name: values[rows] for name, values in self.items()})
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and all(
+            np.array_equal(values, getattr(other, name), equal_nan=values.dtype.kind == "f")
+            for name, values in self.items()
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Spans(Table):
+    """Links hold a row number, or -1."""
+
+    track: Array = _column("i4", "<u4")
+    start_ns: Array = _column("i8", "<i8", Coding.DELTA)
+    duration_ns: Array = _column("i8", "<i8")
+    name: Array = _column("i4", "<u4")
+    kind: Array = _column("u1", "<u4")
+    flags: Array = _column("u2", "<u4")
+    detail: Array = _column("i4", "<u4")
+    parent: Array = _column("i4", "<i4", Coding.LINK, -1)
+    cause: Array = _column("i4", "<i4", Coding.LINK, -1)
+    forward: Array = _column("i4", "<i4", Coding.LINK, -1)
+    attributes: Array = _column("i4", "<i4", Coding.DELTA)
+
+
+@dataclass(frozen=True, eq=False)
+class Instants(Table):
+    track: Array = _column("i4", "<u4")
+    time_ns: Array = _column("i8", "<i8", Coding.DELTA)
+    name: Array = _column("i4", "<u4")
+    attributes: Array = _column("i4", "<i4", Coding.DELTA)
+
+
+@dataclass(frozen=True, eq=False)
+class Counters(Table):
+    time_ns: Array = _column("i8", "<i8", Coding.DELTA)
+    name: Array = _column("i4", "<u4")
+    value: Array = _column("f8", "<f8")
+
+
+@dataclass(frozen=True, eq=False)
+class Allocations(Table):
+    track: Array = _column("i4", "<i4", default=-1)
+    time_ns: Array = _column("i8", "<i8", Coding.DELTA)
+    pool: Array = _column("i4", "<u4")
+    bytes: Array = _column("i8", "<i8")
+    total_bytes: Array = _column("i8", "<i8", default=-1)
+    reserved_bytes: Array = _column("i8", "<i8", default=-1)
+    address: Array = _column("u8", "<u8")
+
+
+@dataclass(frozen=True, eq=False)
+class Waits(Table):
+    waiter: Array = _column("i4", "<u4")
+    awaited: Array = _column("i4", "<u4")
+
+
+TABLES: dict[str, type[Table]] = {
+    "spans": Spans,
+    "instants": Instants,
+    "counters": Counters,
+    "allocations": Allocations,
+    "waits": Waits,
+}

@@ -1,0 +1,51 @@
+"""Read rule files into tables. The packaged files and a user's share one format."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from unitrace.core._rules._table import Rule, Table
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+Document = Mapping[str, Any]
+TomlError = tomllib.TOMLDecodeError
+STEP = "step"
+
+
+def parse(text: str) -> Document:
+    """The contents of one TOML file."""
+    document: Document = tomllib.loads(text)
+    return document
+
+
+def read_packaged(stem: str) -> Document:
+    """One of the files in `data/`."""
+    return parse((files("unitrace.core._rules") / "data" / f"{stem}.toml").read_text(encoding="utf-8"))
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    """Every section of some files, the earlier file first."""
+
+    operators: Table
+    kernels: Table
+    phases: Table
+    scopes: Table
+    steps: Table
+
+    @classmethod
+    def of(cls, documents: Iterable[Document]) -> "RuleSet":
+        """Gather the sections of valid documents."""
+        ordered = list(documents)
+
+        def section(key: str) -> Table:
+            return Table(Rule(label, **rule) for found in ordered for label, rule in found.get(key, {}).items())
+
+        steps = Table(Rule(STEP, **found["steps"]) for found in ordered if "steps" in found)
+        return cls(section("operators"), section("kernels"), section("phases"), section("scopes"), steps)

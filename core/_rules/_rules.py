@@ -1,0 +1,154 @@
+"""Decide the family of an operator or kernel, its phase, and whether an annotation marks a step."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Literal
+
+from unitrace.core._rules._files import Document, RuleSet, read_packaged
+from unitrace.core._rules._spelling import Spelling, bare, key_of, words_of
+from unitrace.core._rules._table import Table
+
+UNCLASSIFIED = "unclassified"
+Phase = Literal["backward", "optimizer"]
+
+_PHASES: Mapping[str | None, Phase] = {"backward": "backward", "optimizer": "optimizer"}
+_PACKAGED = ("layers", "math", "data", "runtime", "words", "kernels", "phases", "steps")
+# Longer names are C++ signatures or HLO text, which no list of names holds.
+_MAX_LISTED_LENGTH = 200
+# The most words in the name of one member of a fusion: `max_pool2d_with_indices_backward` has seven.
+_MAX_MEMBER_WORDS = 7
+_SCOPE_PART = re.compile(r"[\w-]+")
+
+
+class Rules:
+    """The packaged rules under a user's. Ask once per distinct name: nothing here works on columns."""
+
+    def __init__(self, own: RuleSet | None, packaged: RuleSet, families: Document, spelling: Document) -> None:
+        self._own = own
+        self._packaged = packaged
+        self._spelling = Spelling(**{key: frozenset(words.split()) for key, words in spelling.items()})
+        self._weight_rank = {family: rank for rank, family in enumerate(families["heaviest_first"].split())}
+        self._products = frozenset(families["products"].split())
+        self._vague = frozenset(families["vague"].split())
+        self._no_work = frozenset(families["no_work"].split())
+        self._fusions = [(re.compile(f["pattern"]), f["family"], f["has_products"]) for f in families["fusions"]]
+
+    @classmethod
+    def load(cls, extra: Mapping[str, str] = MappingProxyType({})) -> "Rules":
+        """Read the rules. `extra` maps a file's name to its TOML text; a later file wins over an earlier one."""
+        own = None
+        if extra:
+            from unitrace.core._rules._user import read_user_file
+
+            own = RuleSet.of(reversed([read_user_file(name, text) for name, text in extra.items()]))
+        packaged = RuleSet.of(map(read_packaged, _PACKAGED))
+        return cls(own, packaged, read_packaged("families"), read_packaged("spelling"))
+
+    def operator_family(self, name: str, members: Sequence[str] = ()) -> str:
+        """The family of an operator type. A fusion or group takes that of its heaviest member."""
+        if self._own and (family := self._match(self._own.operators, name)):
+            return family
+        family = self._packaged_family(bare(name))
+        if not members:
+            return family or UNCLASSIFIED
+        families = {self.operator_family(member) for member in set(members)}
+        return self._heaviest(families if family in (None, "compiled") else families | {family})
+
+    def kernel_family(self, name: str, launched_by: str | None) -> str:
+        """The family of a kernel: `launched_by`, its operator's, unless the kernel's own name says more."""
+        if self._own and (family := self._match(self._own.kernels, name)):
+            return family
+        named = self._named_kernel_family(name)
+        if launched_by is None or launched_by in self._no_work:
+            return named or UNCLASSIFIED
+        return named if named and self._says_more(named, launched_by) else launched_by
+
+    def phase(self, name: str, scope: str | None) -> Phase | None:
+        """The phase that the name, or else the scope, proves. None is not proof of forward work."""
+        if self._own:
+            own = self._match(self._own.phases, name) or self._scope_phase(self._own.scopes, scope)
+            if own:
+                return _PHASES[own]
+        return _PHASES.get(self._name_phase(name) or self._scope_phase(self._packaged.scopes, scope))
+
+    def is_step_mark(self, name: str) -> bool:
+        """Whether an annotation of this name surrounds one step."""
+        if self._own and self._match(self._own.steps, name):
+            return True
+        return len(name) <= _MAX_LISTED_LENGTH and self._packaged.steps.by_pattern(name) is not None
+
+    def _match(self, table: Table, name: str) -> str | None:
+        if not table.rules:
+            return None
+        return table.by_key(self._spelling.keys(bare(name))) or table.by_pattern(name) or table.by_word(name)
+
+    def _listed(self, name: str) -> str | None:
+        if len(name) > _MAX_LISTED_LENGTH:
+            return None
+        return self._packaged.operators.by_key(self._spelling.keys(name))
+
+    def _packaged_family(self, name: str) -> str | None:
+        """Patterns go first: they hold the namespaces in which a common name (`c10d::gather_`) means another thing."""
+        operators = self._packaged.operators
+        head = name[:_MAX_LISTED_LENGTH]
+        return operators.by_pattern(head) or self._listed(name) or self._fusion_family(head) or operators.by_word(head)
+
+    def _named_kernel_family(self, name: str) -> str | None:
+        kernels = self._packaged.kernels
+        head = name[:_MAX_LISTED_LENGTH]
+        family = kernels.by_pattern(head) or self._fusion_family(head) or kernels.by_word(name)
+        if not family and "<" not in head and "(" not in head:
+            family = self._listed(bare(name))  # XLA and Triton name a kernel after its operator.
+        return None if family in self._no_work else family
+
+    def _says_more(self, named: str, launched_by: str) -> bool:
+        if named == "compiled":
+            return launched_by == UNCLASSIFIED
+        if named == "collective" or launched_by in self._vague:
+            return True
+        if launched_by in self._products:
+            return (named, launched_by) == ("attention", "matmul")
+        # A family that only a user's rules know is their last word.
+        return named in self._products and launched_by in self._weight_rank
+
+    def _fusion_family(self, name: str) -> str | None:
+        """Compilers name a fused kernel after its members: `triton_poi_fused_add_relu_0`, `loop_add_fusion`."""
+        for pattern, family, has_products in self._fusions:
+            if found := pattern.match(name):
+                members = set(self._members(words_of(found["members"]))) - self._no_work
+                if not has_products and members & self._products:
+                    members = members - self._products | {family}
+                return self._heaviest(members or {family})
+        return None
+
+    def _members(self, words: Sequence[str]) -> Iterator[str]:
+        """The family of each longest listed name in a run of words."""
+        start = 0
+        while start < len(words):
+            for end in range(min(start + _MAX_MEMBER_WORDS, len(words)), start, -1):
+                key = "".join(words[start:end])
+                if family := self._packaged.operators.by_key((key,)):
+                    yield family
+                    break
+            start = end
+
+    def _heaviest(self, families: Iterable[str]) -> str:
+        """A user's own families outweigh ours, so that their rules win in fusions too."""
+        return min(families, key=lambda family: (self._weight_rank.get(family, -1), family))
+
+    def _name_phase(self, name: str) -> str | None:
+        phases = self._packaged.phases
+        head = name[:_MAX_LISTED_LENGTH]
+        if phase := phases.by_pattern(head):
+            return phase
+        if "(" in head or " " in head:
+            return None
+        return "optimizer" if self._listed(bare(name)) == "optimizer" else None
+
+    @staticmethod
+    def _scope_phase(table: Table, scope: str | None) -> str | None:
+        if not scope or not table.rules:
+            return None
+        parts = (key_of(part.rstrip("0123456789")) for part in _SCOPE_PART.findall(scope))
+        return table.by_pattern(scope) or table.by_key(parts) or table.by_word(scope)

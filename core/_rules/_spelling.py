@@ -1,0 +1,82 @@
+"""Reduce the frameworks' many spellings of a name to one, so that a rule need list it only once."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_WRAPPER = re.compile(r"autograd::engine::evaluate_function: |(?:torch::autograd::)?CppNode<|torch\.ops\.|%")
+_INSTANCE = re.compile(r"\.(?:\d|clone|remat|default$|Tensor|Scalar|out$)| = ")
+_AUTOGRAD_NODE = re.compile(r"Backward\d*$")
+_SEPARATORS = str.maketrans("", "", "_-.")
+# Real operators carry a few; the cap keeps the search small whatever the name.
+_MAX_AFFIXES = 6
+
+
+def words_of(name: str) -> list[str]:
+    """Split at punctuation, digits and capitals: `Conv2DBackprop` is conv, 2, d, backprop."""
+    return " ".join(_WORD.findall(name)).lower().split()
+
+
+def keys_of(names: str) -> list[str]:
+    """The look-up keys of a whitespace-separated list, in one pass over the text."""
+    return names.lower().translate(_SEPARATORS).split()
+
+
+def bare(name: str) -> str:
+    """The name without what surrounds it in a trace: autograd's wrapper, `.12`, an overload, HLO text."""
+    start = 0
+    while wrapper := _WRAPPER.match(name, start):
+        start = wrapper.end()
+    instance = _INSTANCE.search(name, start)
+    return name[start : instance.start() if instance else None]
+
+
+def key_of(name: str) -> str:
+    """The look-up key of one name, with its namespace if it has one."""
+    namespace, words = _split(bare(name))
+    return namespace + "".join(words)
+
+
+def _split(name: str) -> tuple[str, list[str]]:
+    path, _, last = name.rpartition("::")
+    if not path and _AUTOGRAD_NODE.search(last):
+        path = "aten"  # `TransposeBackward0` is the gradient of PyTorch's transpose, a view.
+    namespace = path.lower().translate(_SEPARATORS) + "::" if path else ""
+    return namespace, words_of(last)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The words that frameworks put around an operator's name without changing what it does."""
+
+    prefixes: frozenset[str]
+    suffixes: frozenset[str]
+    directions: frozenset[str]
+
+    def keys(self, name: str) -> Iterator[str]:
+        """The keys under which a bare name may be listed, the most literal first."""
+        namespace, words = _split(name)
+        for stem in self._stems(words):
+            if namespace:
+                yield namespace + stem
+            yield stem
+
+    def _stems(self, words: Sequence[str]) -> Iterator[str]:
+        for start in range(min(len(words), _MAX_AFFIXES)):
+            for end in self._ends(words, start):
+                yield "".join(words[start:end])
+            if words[start] not in self.prefixes:
+                return
+
+    def _ends(self, words: Sequence[str], start: int) -> Iterator[int]:
+        end = len(words)
+        yield end
+        direction = next((index for index in range(start + 1, end) if words[index] in self.directions), None)
+        if direction is not None:
+            yield direction + 1
+            yield (end := direction)
+        for _ in range(_MAX_AFFIXES):
+            if end <= start + 1 or words[end - 1] not in self.suffixes:
+                return
+            yield (end := end - 1)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from unitrace.core._rules._table import Rule, Table
@@ -15,7 +15,8 @@ else:
 
 Document = Mapping[str, Any]
 TomlError = tomllib.TOMLDecodeError
-STEP = "step"
+_STEP = "step"
+_DATA = Path(__file__).parent / "data"
 
 
 def parse(text: str) -> Document:
@@ -24,9 +25,9 @@ def parse(text: str) -> Document:
     return document
 
 
-def read_packaged(stem: str) -> Document:
-    """One of the files in `data/`."""
-    return parse((files("unitrace.core._rules") / "data" / f"{stem}.toml").read_text(encoding="utf-8"))
+def read_packaged() -> dict[str, Document]:
+    """The files in `data/`, by their names without `.toml`."""
+    return {path.stem: parse(path.read_text(encoding="utf-8")) for path in _DATA.glob("*.toml")}
 
 
 @dataclass(frozen=True)
@@ -47,5 +48,5 @@ class RuleSet:
         def section(key: str) -> Table:
             return Table(Rule(label, **rule) for found in ordered for label, rule in found.get(key, {}).items())
 
-        steps = Table(Rule(STEP, **found["steps"]) for found in ordered if "steps" in found)
+        steps = Table(Rule(_STEP, **found["steps"]) for found in ordered if "steps" in found)
         return cls(section("operators"), section("kernels"), section("phases"), section("scopes"), steps)

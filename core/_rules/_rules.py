@@ -13,26 +13,36 @@ UNCLASSIFIED = "unclassified"
 Phase = Literal["backward", "optimizer"]
 
 _PHASES: Mapping[str | None, Phase] = {"backward": "backward", "optimizer": "optimizer"}
-_PACKAGED = ("layers", "math", "data", "runtime", "words", "kernels", "phases", "steps")
 # Longer names are C++ signatures or HLO text, which no list of names holds.
 _MAX_LISTED_LENGTH = 200
 # The most words in the name of one member of a fusion: `max_pool2d_with_indices_backward` has seven.
 _MAX_MEMBER_WORDS = 7
+_ARGUMENTS = re.compile(r"[<(]")
 _SCOPE_PART = re.compile(r"[\w-]+")
 
 
 class Rules:
     """The packaged rules under a user's. Ask once per distinct name: nothing here works on columns."""
 
-    def __init__(self, own: RuleSet | None, packaged: RuleSet, families: Document, spelling: Document) -> None:
+    def __init__(self, own: RuleSet | None, packaged: Mapping[str, Document]) -> None:
+        def gather(*stems: str) -> RuleSet:
+            return RuleSet.of(packaged[stem] for stem in stems)
+
         self._own = own
-        self._packaged = packaged
-        self._spelling = Spelling(**{key: frozenset(words.split()) for key, words in spelling.items()})
+        self._packaged = gather("layers", "math", "data", "runtime", "exceptions", "words", "phases", "steps")
+        parts = gather("exceptions").operators, gather("kernels").kernels, gather("words").operators
+        self._kernels = Table(rule for part in parts for rule in part.rules)
+        self._generic_kernels = gather("generic_kernels").kernels
+        self._spelling = Spelling(**{key: frozenset(words.split()) for key, words in packaged["spelling"].items()})
+        families = packaged["families"]
         self._weight_rank = {family: rank for rank, family in enumerate(families["heaviest_first"].split())}
         self._products = frozenset(families["products"].split())
         self._vague = frozenset(families["vague"].split())
         self._no_work = frozenset(families["no_work"].split())
-        self._fusions = [(re.compile(f["pattern"]), f["family"], f["has_products"]) for f in families["fusions"]]
+        self._fusions = [
+            (re.compile(fusion["pattern"]), str(fusion["family"]), frozenset(fusion["neighbours"].split()))
+            for fusion in families["fusions"]
+        ]
 
     @classmethod
     def load(cls, extra: Mapping[str, str] = MappingProxyType({})) -> "Rules":
@@ -42,8 +52,7 @@ class Rules:
             from unitrace.core._rules._user import read_user_file
 
             own = RuleSet.of(reversed([read_user_file(name, text) for name, text in extra.items()]))
-        packaged = RuleSet.of(map(read_packaged, _PACKAGED))
-        return cls(own, packaged, read_packaged("families"), read_packaged("spelling"))
+        return cls(own, read_packaged())
 
     def operator_family(self, name: str, members: Sequence[str] = ()) -> str:
         """The family of an operator type. A fusion or group takes that of its heaviest member."""
@@ -53,7 +62,10 @@ class Rules:
         if not members:
             return family or UNCLASSIFIED
         families = {self.operator_family(member) for member in set(members)}
-        return self._heaviest(families if family in (None, "compiled") else families | {family})
+        # A name made from the members adds nothing, and a TPU calls a product's fusion a "convolution fusion".
+        if family and family != "compiled" and "fusion" not in name and "," not in name:
+            families.add(family)
+        return self._heaviest(families)
 
     def kernel_family(self, name: str, launched_by: str | None) -> str:
         """The family of a kernel: `launched_by`, its operator's, unless the kernel's own name says more."""
@@ -95,10 +107,14 @@ class Rules:
         return operators.by_pattern(head) or self._listed(name) or self._fusion_family(head) or operators.by_word(head)
 
     def _named_kernel_family(self, name: str) -> str | None:
-        kernels = self._packaged.kernels
+        """The function's own name goes first, because template and call arguments mention many things."""
         head = name[:_MAX_LISTED_LENGTH]
-        family = kernels.by_pattern(head) or self._fusion_family(head) or kernels.by_word(name)
-        if not family and "<" not in head and "(" not in head:
+        function = _ARGUMENTS.split(name.replace("(anonymous namespace)::", ""), maxsplit=1)[0]
+        family = self._kernels.by_pattern(head) or self._fusion_family(head) or self._kernels.by_word(function)
+        if not family and function != name:
+            family = self._kernels.by_word(name)
+        family = family or self._generic_kernels.by_word(name)
+        if not family and function == name:
             family = self._listed(bare(name))  # XLA and Triton name a kernel after its operator.
         return None if family in self._no_work else family
 
@@ -114,11 +130,11 @@ class Rules:
 
     def _fusion_family(self, name: str) -> str | None:
         """Compilers name a fused kernel after its members: `triton_poi_fused_add_relu_0`, `loop_add_fusion`."""
-        for pattern, family, has_products in self._fusions:
+        for pattern, family, neighbours in self._fusions:
             if found := pattern.match(name):
                 members = set(self._members(words_of(found["members"]))) - self._no_work
-                if not has_products and members & self._products:
-                    members = members - self._products | {family}
+                if members & neighbours:
+                    members = members - neighbours | {family}
                 return self._heaviest(members or {family})
         return None
 

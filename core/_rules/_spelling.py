@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_WORD = re.compile(r"[A-Z]?[a-z]+|V(?=[0-9])|(?:(?!V[0-9])[A-Z](?![a-z]))+|[0-9]+")
 _WRAPPER = re.compile(r"autograd::engine::evaluate_function: |(?:torch::autograd::)?CppNode<|torch\.ops\.|%")
 _INSTANCE = re.compile(r"\.(?:\d|clone|remat|default$|Tensor|Scalar|out$)| = ")
 _AUTOGRAD_NODE = re.compile(r"Backward\d*$")

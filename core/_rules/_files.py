@@ -41,12 +41,13 @@ class RuleSet:
     steps: Table
 
     @classmethod
-    def of(cls, documents: Iterable[Document]) -> "RuleSet":
+    def of(cls, documents: Iterable[Document], misleading: str = "") -> "RuleSet":
         """Gather the sections of valid documents."""
         ordered = list(documents)
 
         def section(key: str) -> Table:
-            return Table(Rule(label, **rule) for found in ordered for label, rule in found.get(key, {}).items())
+            rules = (Rule(label, **rule) for found in ordered for label, rule in found.get(key, {}).items())
+            return Table(rules, misleading)
 
         steps = Table(Rule(_STEP, **found["steps"]) for found in ordered if "steps" in found)
         return cls(section("operators"), section("kernels"), section("phases"), section("scopes"), steps)

@@ -6,10 +6,11 @@ from types import MappingProxyType
 from typing import Literal
 
 from unitrace.core._rules._files import Document, RuleSet, read_packaged
-from unitrace.core._rules._spelling import Spelling, bare, key_of, words_of
+from unitrace.core._rules._spelling import Spelling, bare, label_keys, words_of
 from unitrace.core._rules._table import Table
 
 UNCLASSIFIED = "unclassified"
+_COMPILED = "compiled"
 Phase = Literal["backward", "optimizer"]
 
 _PHASES: Mapping[str | None, Phase] = {"backward": "backward", "optimizer": "optimizer"}
@@ -21,20 +22,26 @@ _ARGUMENTS = re.compile(r"[<(]")
 _SCOPE_PART = re.compile(r"[\w-]+")
 
 
+def _as_kernel(no_work_family: str | None) -> str | None:
+    """A reshape that needs a kernel is a copy. Of a kernel that an allocation launches, nothing is known."""
+    return "data_movement" if no_work_family == "view" else None
+
+
 class Rules:
     """The packaged rules under a user's. Ask once per distinct name: nothing here works on columns."""
 
     def __init__(self, own: RuleSet | None, packaged: Mapping[str, Document]) -> None:
+        spelling, families = packaged["spelling"], packaged["families"]
+
         def gather(*stems: str) -> RuleSet:
-            return RuleSet.of(packaged[stem] for stem in stems)
+            return RuleSet.of((packaged[stem] for stem in stems), spelling["misleading"])
 
         self._own = own
         self._packaged = gather("layers", "math", "data", "runtime", "exceptions", "words", "phases", "steps")
         parts = gather("exceptions").operators, gather("kernels").kernels, gather("words").operators
-        self._kernels = Table(rule for part in parts for rule in part.rules)
+        self._kernels = Table((rule for part in parts for rule in part.rules), spelling["misleading"])
         self._generic_kernels = gather("generic_kernels").kernels
-        self._spelling = Spelling(**{key: frozenset(words.split()) for key, words in packaged["spelling"].items()})
-        families = packaged["families"]
+        self._spelling = Spelling(*(frozenset(spelling[key].split()) for key in ("prefixes", "suffixes", "directions")))
         self._weight_rank = {family: rank for rank, family in enumerate(families["heaviest_first"].split())}
         self._products = frozenset(families["products"].split())
         self._vague = frozenset(families["vague"].split())
@@ -63,7 +70,7 @@ class Rules:
             return family or UNCLASSIFIED
         families = {self.operator_family(member) for member in set(members)}
         # A name made from the members adds nothing, and a TPU calls a product's fusion a "convolution fusion".
-        if family and family != "compiled" and "fusion" not in name and "," not in name:
+        if family and family != _COMPILED and "fusion" not in name and "," not in name:
             families.add(family)
         return self._heaviest(families)
 
@@ -73,20 +80,20 @@ class Rules:
             return family
         named = self._named_kernel_family(name)
         if launched_by is None or launched_by in self._no_work:
-            return named or UNCLASSIFIED
+            return named or _as_kernel(launched_by) or UNCLASSIFIED
         return named if named and self._says_more(named, launched_by) else launched_by
 
     def phase(self, name: str, scope: str | None) -> Phase | None:
         """The phase that the name, or else the scope, proves. None is not proof of forward work."""
         if self._own:
-            own = self._match(self._own.phases, name) or self._scope_phase(self._own.scopes, scope)
+            own = _match_label(self._own.phases, name) or _match_scope(self._own.scopes, scope)
             if own:
                 return _PHASES[own]
-        return _PHASES.get(self._name_phase(name) or self._scope_phase(self._packaged.scopes, scope))
+        return _PHASES.get(self._name_phase(name) or _match_scope(self._packaged.scopes, scope))
 
     def is_step_mark(self, name: str) -> bool:
         """Whether an annotation of this name surrounds one step."""
-        if self._own and self._match(self._own.steps, name):
+        if self._own and _match_label(self._own.steps, name):
             return True
         return len(name) <= _MAX_LISTED_LENGTH and self._packaged.steps.by_pattern(name) is not None
 
@@ -116,10 +123,10 @@ class Rules:
         family = family or self._generic_kernels.by_word(name)
         if not family and function == name:
             family = self._listed(bare(name))  # XLA and Triton name a kernel after its operator.
-        return None if family in self._no_work else family
+        return _as_kernel(family) if family in self._no_work else family
 
     def _says_more(self, named: str, launched_by: str) -> bool:
-        if named == "compiled":
+        if named == _COMPILED:
             return launched_by == UNCLASSIFIED
         if named == "collective" or launched_by in self._vague:
             return True
@@ -132,7 +139,7 @@ class Rules:
         """Compilers name a fused kernel after its members: `triton_poi_fused_add_relu_0`, `loop_add_fusion`."""
         for pattern, family, neighbours in self._fusions:
             if found := pattern.match(name):
-                members = set(self._members(words_of(found["members"]))) - self._no_work
+                members = set(self._members(words_of(found["members"]))) - self._no_work - {_COMPILED}
                 if members & neighbours:
                     members = members - neighbours | {family}
                 return self._heaviest(members or {family})
@@ -162,9 +169,16 @@ class Rules:
             return None
         return "optimizer" if self._listed(bare(name)) == "optimizer" else None
 
-    @staticmethod
-    def _scope_phase(table: Table, scope: str | None) -> str | None:
-        if not scope or not table.rules:
-            return None
-        parts = (key_of(part.rstrip("0123456789")) for part in _SCOPE_PART.findall(scope))
-        return table.by_pattern(scope) or table.by_key(parts) or table.by_word(scope)
+
+def _match_label(table: Table, label: str) -> str | None:
+    """Affixes count here: `update_backward` is not in the phase of `update`."""
+    if not table.rules:
+        return None
+    return table.by_key(label_keys(label)) or table.by_pattern(label) or table.by_word(label)
+
+
+def _match_scope(table: Table, scope: str | None) -> str | None:
+    if not scope or not table.rules:
+        return None
+    keys = (key for part in _SCOPE_PART.findall(scope) for key in label_keys(part))
+    return table.by_pattern(scope) or table.by_key(keys) or table.by_word(scope)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|V(?=[0-9])|(?:(?!V[0-9])[A-Z](?![a-z]))+|[0-9]+")
 _WRAPPER = re.compile(r"autograd::engine::evaluate_function: |(?:torch::autograd::)?CppNode<|torch\.ops\.|%")
-_INSTANCE = re.compile(r"\.(?:\d|clone|remat|default$|Tensor|Scalar|out$)| = ")
+_INSTANCE = re.compile(r"\.(?:\d|kd$|clone|remat|default$|Tensor|Scalar|out$)| = ")
 _AUTOGRAD_NODE = re.compile(r"Backward\d*$")
 _SEPARATORS = str.maketrans("", "", "_-.")
 # Real operators carry a few; the cap keeps the search small whatever the name.
@@ -36,6 +36,11 @@ def key_of(name: str) -> str:
     """The look-up key of one name, with its namespace if it has one."""
     namespace, words = _split(bare(name))
     return namespace + "".join(words)
+
+
+def label_keys(label: str) -> tuple[str, str]:
+    """The keys of an annotation or a part of a scope: as it stands, and without its number."""
+    return key_of(label), key_of(label.rstrip("0123456789"))
 
 
 def _split(name: str) -> tuple[str, list[str]]:
@@ -77,6 +82,6 @@ class Spelling:
             yield direction + 1
             yield (end := direction)
         for _ in range(_MAX_AFFIXES):
-            if end <= start + 1 or words[end - 1] not in self.suffixes:
+            if end <= start + 1 or not (words[end - 1] in self.suffixes or words[end - 1].isdigit()):
                 return
             yield (end := end - 1)

@@ -27,8 +27,10 @@ class Rule:
 class Table:
     """Rules in order of precedence. Each index is built on first use, as most runs need only some."""
 
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    def __init__(self, rules: Iterable[Rule], misleading: str = "") -> None:
+        """`misleading` is a regular expression for text in which no word counts."""
         self.rules = tuple(rules)
+        self._misleading = misleading
         self._rank_by_identifier: dict[bytes, int] = {}
 
     def by_key(self, keys: Iterable[str]) -> str | None:
@@ -51,7 +53,8 @@ class Table:
         identifiers = set(name.encode(errors="replace").translate(_NOT_IN_IDENTIFIERS).split())
         ranks = self._rank_by_identifier
         for identifier in identifiers.difference(ranks):
-            ranks[identifier] = min(self._ranks(words_of(identifier.decode())), default=len(self.rules))
+            text = re.sub(self._misleading, " ", identifier.decode()) if self._misleading else identifier.decode()
+            ranks[identifier] = min(self._ranks(words_of(text)), default=len(self.rules))
         rank = min(map(ranks.__getitem__, identifiers), default=len(self.rules))
         return self.rules[rank].label if rank < len(self.rules) else None
 

@@ -1,0 +1,1 @@
+"""The same small models and the same planted faults, in each framework."""

@@ -39,6 +39,7 @@ class RuleSet:
     phases: Table
     scopes: Table
     steps: Table
+    step_kinds: Table
 
     @classmethod
     def of(cls, documents: Iterable[Document], misleading: str = "") -> "RuleSet":
@@ -50,4 +51,6 @@ class RuleSet:
             return Table(rules, misleading)
 
         steps = Table(Rule(_STEP, **found["steps"]) for found in ordered if "steps" in found)
-        return cls(section("operators"), section("kernels"), section("phases"), section("scopes"), steps)
+        return cls(
+            section("operators"), section("kernels"), section("phases"), section("scopes"), steps, section("step_kinds")
+        )

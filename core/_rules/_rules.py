@@ -44,6 +44,7 @@ class Rules:
         self._spelling = Spelling(*(frozenset(spelling[key].split()) for key in ("prefixes", "suffixes", "directions")))
         self._weight_rank = {family: rank for rank, family in enumerate(families["heaviest_first"].split())}
         self._products = frozenset(families["products"].split())
+        self._never_matmul = frozenset(families["never_matmul"].split())
         self._vague = frozenset(families["vague"].split())
         self._no_work = frozenset(families["no_work"].split())
         self._fusions = [
@@ -97,6 +98,10 @@ class Rules:
             return True
         return len(name) <= _MAX_LISTED_LENGTH and self._packaged.steps.by_pattern(name) is not None
 
+    def step_kind(self, name: str) -> str | None:
+        """What a server's step mark says that the step does, such as prefill or decode."""
+        return self._packaged.step_kinds.by_pattern(name[:_MAX_LISTED_LENGTH])
+
     def _match(self, table: Table, name: str) -> str | None:
         if not table.rules:
             return None
@@ -120,9 +125,8 @@ class Rules:
         family = self._kernels.by_pattern(head) or self._fusion_family(head) or self._kernels.by_word(function)
         if not family and function != name:
             family = self._kernels.by_word(name)
-        family = family or self._generic_kernels.by_word(name)
-        if not family and function == name:
-            family = self._listed(bare(name))  # XLA and Triton name a kernel after its operator.
+        # Last, many a kernel is simply named after its operator: `dot.3`, `roll_cuda_kernel`.
+        family = family or self._generic_kernels.by_word(name) or self._listed(bare(function.removeprefix("void ")))
         return _as_kernel(family) if family in self._no_work else family
 
     def _says_more(self, named: str, launched_by: str) -> bool:
@@ -131,7 +135,7 @@ class Rules:
         if named == "collective" or launched_by in self._vague:
             return True
         if launched_by in self._products:
-            return (named, launched_by) == ("attention", "matmul")
+            return launched_by == "matmul" and named in self._never_matmul
         # A family that only a user's rules know is their last word.
         return named in self._products and launched_by in self._weight_rank
 

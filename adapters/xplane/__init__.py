@@ -1,0 +1,7 @@
+"""The adapter for XPlane, the profile format of TensorFlow and JAX."""
+
+from unitrace.adapters.xplane._adapter import XPlaneAdapter
+
+ADAPTER = XPlaneAdapter()
+
+__all__ = ["ADAPTER"]

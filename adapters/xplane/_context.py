@@ -1,0 +1,103 @@
+"""Settle what an event is where that depends on what lies around it."""
+
+import re
+
+import numpy as np
+
+from unitrace.adapters.xplane._meaning import Trait
+from unitrace.adapters.xplane._planes import Role
+from unitrace.adapters.xplane._timeline import Timeline, nearest
+from unitrace.schema import SpanFlag, SpanKind
+from unitrace.schema._tables import Array
+
+MIN_PREPARATION_NS = 1_000_000  # a warm call reaches its kernel in a tenth of this
+
+_PIPELINE_THREAD = re.compile(r"tf_data_(?!iterator_get_next)")
+_RUNTIME_THREAD = re.compile(r"tf_|pjrt|py_xla_|tfrt-|switchto-|EventFD|futex-|xla[-_]|llvm-|collective_ops", re.I)
+_RUNTIME_KINDS = (SpanKind.CALL, SpanKind.WRAPPER, SpanKind.OPERATOR, SpanKind.COMPILE, SpanKind.INPUT, SpanKind.SYNC)
+
+
+def settle(timeline: Timeline) -> None:
+    """Leave one span for each step, call, wait for input and execution of an operator."""
+    _settle_steps(timeline)
+    _settle_labels(timeline)
+    _settle_containers(timeline)
+    _mark_pipeline(timeline)
+    for kind, inner in ((SpanKind.CALL, SpanKind.WRAPPER), (SpanKind.INPUT, SpanKind.OTHER)):
+        _demote(timeline, timeline.kind == kind, timeline.kind == kind, inner)
+    _demote(timeline, timeline.kind == SpanKind.CALL, timeline.kind == SpanKind.COMPILE, SpanKind.WRAPPER)
+    _settle_operators(timeline)
+
+
+def preparations(timeline: Timeline) -> tuple[Array, Array]:
+    """The events in which a newly traced function is optimised and placed, and how long each takes to do that.
+
+    TensorFlow records nothing for this work. It shows as the time before the function's kernel starts.
+    """
+    if not timeline.has(Trait.TRACING_CALL).any():
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    runs = np.flatnonzero(timeline.has(Trait.RUNS) & (timeline.kind == SpanKind.WRAPPER))
+    runs = runs[timeline.around(runs, timeline.has(Trait.TRACING_CALL)) >= 0]
+    rows, first = np.unique(timeline.parent[runs], return_index=True)
+    duration_ns = timeline.events.start_ns[runs[first]] - timeline.events.start_ns[rows]
+    chosen = timeline.has(Trait.PREPARES)[rows] & (duration_ns > MIN_PREPARATION_NS)
+    return rows[chosen], duration_ns[chosen]
+
+
+def _demote(timeline: Timeline, chosen: Array, outer: Array, kind: SpanKind) -> None:
+    rows = np.flatnonzero(chosen)
+    timeline.kind[rows[timeline.around(rows, outer) >= 0]] = kind
+
+
+def _on_threads(timeline: Timeline, name: re.Pattern[str]) -> Array:
+    lines = [line.role == Role.THREAD and name.match(line.name) is not None for line in timeline.lines]
+    return np.array(lines).take(timeline.events.line)
+
+
+def _settle_steps(timeline: Timeline) -> None:
+    """A mark around several marks is an epoch. A lone mark inside another is the same step again."""
+    rows = np.flatnonzero(timeline.kind == SpanKind.STEP)
+    outer, inner_count = np.unique(timeline.around(rows, timeline.kind == SpanKind.STEP), return_counts=True)
+    if outer.max(initial=-1) >= 0:
+        timeline.kind[outer[(outer >= 0) & (inner_count > 1)]] = SpanKind.ANNOTATION
+        _demote(timeline, timeline.kind == SpanKind.STEP, timeline.kind == SpanKind.STEP, SpanKind.ANNOTATION)
+
+
+def _settle_labels(timeline: Timeline) -> None:
+    """An unknown name is the runtime's, not the user's, on a runtime's thread or inside one of its events."""
+    timeline.kind[(timeline.kind == SpanKind.ANNOTATION) & _on_threads(timeline, _RUNTIME_THREAD)] = SpanKind.OTHER
+    _demote(timeline, timeline.kind == SpanKind.ANNOTATION, timeline.is_kind(*_RUNTIME_KINDS), SpanKind.OTHER)
+
+
+def _settle_containers(timeline: Timeline) -> None:
+    """A loop whose body has events of its own is not work as well. One that was compiled whole is."""
+    containers = timeline.has(Trait.CONTAINER)
+    if containers.any():
+        work = timeline.is_kind(SpanKind.OPERATOR, SpanKind.KERNEL, SpanKind.COPY, SpanKind.COLLECTIVE_KERNEL)
+        work &= timeline.events.duration_ns > 0
+        outer = timeline.around(np.flatnonzero(work), containers)
+        outer = outer[outer >= 0]
+        timeline.kind[outer] = np.where(timeline.on(Role.THREAD)[outer], SpanKind.WRAPPER, SpanKind.OTHER)
+
+
+def _mark_pipeline(timeline: Timeline) -> None:
+    """Flag tf.data's work, on whichever thread. What runs inside the consumer's own wait is part of that wait."""
+    produces = timeline.has(Trait.PRODUCES_INPUT) | _on_threads(timeline, _PIPELINE_THREAD)
+    if not produces.any():
+        return
+    rows, ids = timeline.events.numbers["id"]
+    captured = ids[timeline.has(Trait.CAPTURED_FUNCTION)[rows]]
+    produces[rows[timeline.has(Trait.EXECUTOR)[rows] & np.isin(ids, captured)]] = True
+    produces = nearest(timeline.parent, produces) >= 0
+    # Only the executor's contexts are followed: a pool's thread is woken by whoever happens to queue a task.
+    follows = (timeline.cause >= 0) & timeline.has(Trait.EXECUTOR)
+    produces = nearest(np.where(follows, timeline.cause, timeline.parent), produces) >= 0
+    waited_for = nearest(timeline.parent, (timeline.kind == SpanKind.INPUT) & ~produces) >= 0
+    timeline.flags[produces & ~waited_for] |= np.uint16(SpanFlag.PIPELINE)
+
+
+def _settle_operators(timeline: Timeline) -> None:
+    """All of an operator's time is its own: the runtime's events in it, and its twin in eager mode, are nothing."""
+    _demote(timeline, timeline.has(Trait.GRAPH_OP), timeline.has(Trait.EAGER), SpanKind.OTHER)
+    machinery = timeline.is_kind(SpanKind.WRAPPER, SpanKind.CALL)
+    _demote(timeline, machinery, timeline.kind == SpanKind.OPERATOR, SpanKind.OTHER)

@@ -1,0 +1,34 @@
+"""What one type of event is, judged by itself. Its surroundings can still change that."""
+
+from enum import IntFlag, auto
+from typing import NamedTuple
+
+from unitrace.schema import Detail, SpanKind
+
+
+class Trait(IntFlag):
+    """What the later passes need to know about a type."""
+
+    NONE = 0
+    INSTANT = auto()
+    EAGER = auto()  # an operator that was run by itself
+    GRAPH_OP = auto()  # an operator that a graph executor ran
+    CONTAINER = auto()  # a loop, branch or call, whose body may have events of its own
+    TRACING_CALL = auto()
+    PREPARES = auto()  # it prepares a function, then runs it in a child that RUNS
+    RUNS = auto()
+    PRODUCES_INPUT = auto()
+    CAPTURED_FUNCTION = auto()  # tf.data runs a function; the executor's events have the same `id`
+    EXECUTOR = auto()
+    TASK_START = auto()  # a thread pool begins a task
+    TASK_STOP = auto()
+    ALLOCATES = auto()
+    FREES = auto()
+
+
+class Meaning(NamedTuple):
+    name: str
+    kind: SpanKind
+    flags: int = 0
+    detail: Detail = Detail()
+    traits: Trait = Trait.NONE

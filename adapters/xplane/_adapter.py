@@ -6,11 +6,13 @@ import numpy as np
 
 from unitrace.adapters._base import Source
 from unitrace.adapters.xplane._container import is_xplane
-from unitrace.adapters.xplane._context import preparations, settle
+from unitrace.adapters.xplane._context import settle
+from unitrace.adapters.xplane._details import detail_ids
 from unitrace.adapters.xplane._device import device_meaning
 from unitrace.adapters.xplane._header import FORMAT, FRAMEWORKS, header_of
 from unitrace.adapters.xplane._host import host_meaning
-from unitrace.adapters.xplane._links import link
+from unitrace.adapters.xplane._inferred import Stretches, graph_optimizations, pool_runs, xla_compilations
+from unitrace.adapters.xplane._links import link, producers_of
 from unitrace.adapters.xplane._meaning import Meaning, Trait
 from unitrace.adapters.xplane._memory import add_allocations
 from unitrace.adapters.xplane._operations import operation_of
@@ -21,7 +23,8 @@ from unitrace.adapters.xplane._timeline import Timeline
 from unitrace.schema import Header, SpanKind, Trace, TraceBuilder
 from unitrace.schema._tables import Array
 
-PREPARATION = "graph optimization (inferred)"
+GRAPH_OPTIMIZATION = "graph optimization (inferred)"
+XLA_COMPILATION = "XLA compilation (inferred)"
 
 
 class XPlaneAdapter:
@@ -41,10 +44,12 @@ def _fill(source: Source, builder: TraceBuilder) -> Header:
     recording = read_recording(source, builder)
     meanings = _meanings(recording)
     timeline = Timeline(recording.events, recording.lines, meanings)
-    link(timeline)
+    producer = producers_of(timeline)
+    link(timeline, producer, meanings)
     settle(timeline)
     tracks = np.array([_track(builder, line) for line in recording.lines], np.int32)
-    _add_events(builder, timeline, meanings, tracks)
+    _add_events(builder, timeline, meanings, tracks, pool_runs(timeline, producer))
+    _add_compilations(builder, timeline, tracks)
     add_allocations(builder, timeline, recording.types, meanings, tracks)
     return header_of(source, recording, timeline, builder)
 
@@ -62,37 +67,53 @@ def _track(builder: TraceBuilder, line: Line) -> int:
     return builder.thread(line.name) if line.device is None else builder.stream(line.name, device=line.device)
 
 
-def _add_events(builder: TraceBuilder, timeline: Timeline, meanings: Sequence[Meaning], tracks: Array) -> None:
+def _add_events(
+    builder: TraceBuilder, timeline: Timeline, meanings: Sequence[Meaning], tracks: Array, runs: Stretches
+) -> None:
     events, instant = timeline.events, timeline.has(Trait.INSTANT)
-    names = builder.strings(meaning.name for meaning in meanings)
-    details = np.array([builder.detail(meaning.detail) for meaning in meanings], np.int32)
-    rows = np.flatnonzero(~instant)
+    names = builder.strings(meaning.name for meaning in meanings)[events.type]
+    details = detail_ids(builder, timeline, meanings)
     span_of = np.append(np.cumsum(~instant, dtype=np.int32) - 1, np.int32(-1))
-    types, kinds = events.type[rows], timeline.kind[rows]
+    rows = np.flatnonzero(~instant)
     builder.add_spans(
         track=tracks[events.line[rows]],
         start_ns=events.start_ns[rows],
         duration_ns=events.duration_ns[rows],
-        name=names[types],
-        kind=kinds,
+        name=names[rows],
+        kind=timeline.kind[rows],
         flags=timeline.flags[rows],
-        detail=np.where((kinds == SpanKind.OTHER) | (kinds == SpanKind.WRAPPER), 0, details[types]),
+        detail=np.where(timeline.is_kind(SpanKind.OTHER, SpanKind.WRAPPER), 0, details)[rows],
         cause=span_of[timeline.cause[rows]],
         attributes=events.attributes[rows],
+    )
+    builder.add_spans(
+        track=tracks[runs.line],
+        start_ns=runs.start_ns,
+        duration_ns=runs.end_ns - runs.start_ns,
+        name=names[runs.row],
+        kind=SpanKind.OPERATOR,
+        flags=timeline.flags[runs.row],
+        detail=details[runs.row],
+        cause=span_of[runs.row],
+        attributes=events.attributes[runs.row],
     )
     rows = np.flatnonzero(instant)
     builder.add_instants(
         track=tracks[events.line[rows]],
         time_ns=events.start_ns[rows],
-        name=names[events.type[rows]],
+        name=names[rows],
         attributes=events.attributes[rows],
     )
-    rows, duration_ns = preparations(timeline)
-    if len(rows):
-        builder.add_spans(
-            track=tracks[events.line[rows]],
-            start_ns=events.start_ns[rows],
-            duration_ns=duration_ns,
-            name=builder.string(PREPARATION),
-            kind=SpanKind.COMPILE,
-        )
+
+
+def _add_compilations(builder: TraceBuilder, timeline: Timeline, tracks: Array) -> None:
+    for name, find in ((GRAPH_OPTIMIZATION, graph_optimizations), (XLA_COMPILATION, xla_compilations)):
+        found = find(timeline)
+        if len(found.row):
+            builder.add_spans(
+                track=tracks[found.line],
+                start_ns=found.start_ns,
+                duration_ns=found.end_ns - found.start_ns,
+                name=builder.string(name),
+                kind=SpanKind.COMPILE,
+            )

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from unitrace.adapters.xplane._stats import StatNames, Stats, intern
+from unitrace.adapters.xplane._stats import Interner, StatNames, Stats
 from unitrace.adapters.xplane._wire import ValueTag
 from unitrace.schema import TraceBuilder
 from unitrace.schema._tables import Array
@@ -32,8 +32,9 @@ def keep_attributes(builder: TraceBuilder, names: StatNames, stats: Stats, share
     for low in range(0, count, _EVENTS_PER_BLOCK):
         high = min(low + _EVENTS_PER_BLOCK, count)
         lines = b"".join(pieces[opening[low] : opening[high]].tolist()).splitlines()
-        rows, objects = intern([b"{}", *lines])
-        first = builder.add_attributes(objects[1:])
+        objects = Interner()
+        rows = objects.add([b"{}", *lines])
+        first = builder.add_attributes(objects.texts[1:])
         ids[low:high] = np.where(rows[1:] > 0, rows[1:] + first - 1, 0)
     return ids
 

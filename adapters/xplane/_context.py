@@ -10,8 +10,6 @@ from unitrace.adapters.xplane._timeline import Timeline, nearest
 from unitrace.schema import SpanFlag, SpanKind
 from unitrace.schema._tables import Array
 
-MIN_PREPARATION_NS = 1_000_000  # a warm call reaches its kernel in a tenth of this
-
 _PIPELINE_THREAD = re.compile(r"tf_data_(?!iterator_get_next)")
 _RUNTIME_THREAD = re.compile(r"tf_|pjrt|py_xla_|tfrt-|switchto-|EventFD|futex-|xla[-_]|llvm-|collective_ops", re.I)
 _RUNTIME_KINDS = (SpanKind.CALL, SpanKind.WRAPPER, SpanKind.OPERATOR, SpanKind.COMPILE, SpanKind.INPUT, SpanKind.SYNC)
@@ -27,21 +25,6 @@ def settle(timeline: Timeline) -> None:
         _demote(timeline, timeline.kind == kind, timeline.kind == kind, inner)
     _demote(timeline, timeline.kind == SpanKind.CALL, timeline.kind == SpanKind.COMPILE, SpanKind.WRAPPER)
     _settle_operators(timeline)
-
-
-def preparations(timeline: Timeline) -> tuple[Array, Array]:
-    """The events in which a newly traced function is optimised and placed, and how long each takes to do that.
-
-    TensorFlow records nothing for this work. It shows as the time before the function's kernel starts.
-    """
-    if not timeline.has(Trait.TRACING_CALL).any():
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    runs = np.flatnonzero(timeline.has(Trait.RUNS) & (timeline.kind == SpanKind.WRAPPER))
-    runs = runs[timeline.around(runs, timeline.has(Trait.TRACING_CALL)) >= 0]
-    rows, first = np.unique(timeline.parent[runs], return_index=True)
-    duration_ns = timeline.events.start_ns[runs[first]] - timeline.events.start_ns[rows]
-    chosen = timeline.has(Trait.PREPARES)[rows] & (duration_ns > MIN_PREPARATION_NS)
-    return rows[chosen], duration_ns[chosen]
 
 
 def _demote(timeline: Timeline, chosen: Array, outer: Array, kind: SpanKind) -> None:

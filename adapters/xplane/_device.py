@@ -39,7 +39,7 @@ def device_meaning(event: EventType, operation: Operation, scopes: Scopes) -> Me
     flags = SpanFlag.BACKWARD if backward else 0
     if event.role == Role.STREAM:
         kind, detail = _gpu_work(event, operation, detail)
-        return Meaning(event.name, kind, flags, detail)
+        return Meaning(event.name, kind, flags, detail, operation=operation.hlo_name or operation.path)
     kind, detail = _tpu_work(event, operation, detail)
     traits = Trait.CONTAINER if operation.op_type in XLA_CONTAINERS else Trait.NONE
     return Meaning(short_name(event), kind, flags, detail, traits)
@@ -60,7 +60,13 @@ def driver_meaning(event: EventType) -> Meaning:
         blocks = "async:0" in details or "pageable" in details
         return Meaning(name, SpanKind.LAUNCH, SpanFlag.TRANSFER | (SpanFlag.BLOCKING if blocks else 0))
     fills = "memset_details" in event.stats or _FILL.match(name)
-    return Meaning(name, SpanKind.LAUNCH, SpanFlag.TRANSFER if fills else 0)
+    return Meaning(name, SpanKind.LAUNCH, SpanFlag.TRANSFER if fills else 0, operation=event.text("hlo_op"))
+
+
+def copy_direction(name: str) -> CopyDirection:
+    """From the name of a copy or of its launch: `MemcpyH2D`, `hipMemcpyDtoHAsync`."""
+    ends = _ENDS.search(name)
+    return _DIRECTIONS.get(ends[1] + ends[2] if ends else "", CopyDirection.UNKNOWN)
 
 
 def as_collective(detail: Detail, kind: str, operation: Operation) -> Detail:
@@ -75,9 +81,7 @@ def _gpu_work(event: EventType, operation: Operation, detail: Detail) -> tuple[S
     # The shapes and costs are those of the operation's main kernel.
     transfer = Detail(op_type=detail.op_type, scope=detail.scope, bytes=byte_count(int(size[1])) if size else None)
     if copy or _COPY.match(event.name):
-        ends = _ENDS.search(event.name)
-        direction = _DIRECTIONS.get(ends[1] + ends[2] if ends else "", CopyDirection.UNKNOWN)
-        return SpanKind.COPY, replace(transfer, direction=direction, pageable="pageable" in copy)
+        return SpanKind.COPY, replace(transfer, direction=copy_direction(event.name), pageable="pageable" in copy)
     if fill or _FILL.match(event.name):
         return SpanKind.FILL, transfer
     kind = None if operation.op_type == "fusion" else collective_type(event.name)

@@ -5,6 +5,7 @@ A type is an event's name with the stats that describe it. Rules then run once p
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ import numpy as np
 from unitrace.adapters.xplane._attributes import keep_attributes, objects_of
 from unitrace.adapters.xplane._container import clean_text
 from unitrace.adapters.xplane._planes import Line, Role
-from unitrace.adapters.xplane._stats import IdIndex, StatNames, Stats, Value
+from unitrace.adapters.xplane._stats import IdIndex, Interner, StatNames, Stats, Value
 from unitrace.adapters.xplane._wire import RawStats, ValueTag, decode_events
 from unitrace.adapters.xplane.xplane_pb2 import PackedLine, PackedPlane
 from unitrace.schema import Notice, TraceBuilder
@@ -104,7 +105,8 @@ class PlaneNames:
         self.describes = np.array([name in _DESCRIBING for name in names])
         self.shapes_type = self.describes | np.array([name in _MARKING for name in names])
         self.number = np.array([_NUMBERS.index(name) + 1 if name in _NUMBERS else 0 for name in names], np.uint8)
-        self.type_ids: dict[tuple[object, ...], int] = {}
+        self.type_of_hash: dict[int, int] = {}
+        self.texts = Interner()
         self._members: dict[int, bytes] = {}
 
     def event_type(self, place: int, role: Role, own: dict[str, Value]) -> EventType:
@@ -183,35 +185,34 @@ class EventReader:
             return np.zeros(len(places), np.int8)
         distinct, inverse = np.unique(places, return_inverse=True)
         shared = objects_of([names.members(place) for place in distinct.tolist()]).take(inverse)
-        resolved = names.stats.resolve(stats, keys, np.arange(len(keys)))
+        resolved = names.stats.resolve(stats, keys, np.arange(len(keys)), Interner())
         return keep_attributes(self._builder, names.stats, resolved, shared)
 
     def _types(self, names: PlaneNames, role: Role, places: Array, raw: RawStats, keys: Array) -> Array:
-        """Events are grouped by a 64-bit hash of their name and describing stats; one of each group is looked at."""
-        stats = names.stats.resolve(raw, keys, np.flatnonzero(names.shapes_type.take(keys)))
+        """Groups events by a 64-bit hash of their name and describing stats, and looks at one of each new group."""
+        stats = names.stats.resolve(raw, keys, np.flatnonzero(names.shapes_type.take(keys)), names.texts)
         marks = ~names.describes.take(stats.key)
         stats.value[marks], stats.tag[marks] = 1, ValueTag.SIGNED
-        hashes = scramble(places)
+        hashes = scramble(places << 8 | role.value)
         np.add.at(hashes, stats.event, scramble(scramble(~(stats.key << 8 | stats.tag)) + stats.value))
         distinct, group = np.unique(hashes, return_inverse=True)
-        example = np.empty(len(distinct), np.int64)
-        example[group] = np.arange(len(group))
-        own = _stats_by_group(
-            names.stats, stats.take(np.flatnonzero(example[group[stats.event]] == stats.event)), group
-        )
-        ids = []
-        for number, place in enumerate(places[example].tolist()):
-            ids.append(names.type_ids.setdefault((role, place, *own[number].items()), len(self.types)))
-            if ids[-1] == len(self.types):
-                self.types.append(names.event_type(place, role, own[number]))
-        return np.array(ids, np.int32).take(group)
+        ids = np.fromiter(map(names.type_of_hash.get, distinct.tolist(), repeat(-1)), np.int32)
+        new = np.flatnonzero(ids < 0)
+        if len(new):
+            example = np.empty(len(distinct), np.int64)
+            example[group] = np.arange(len(group))
+            own = _stats_by_event(names.stats, stats.take(np.flatnonzero(np.isin(stats.event, example[new]))))
+            ids[new] = len(self.types) + np.arange(len(new))
+            names.type_of_hash.update(zip(distinct[new].tolist(), ids[new].tolist(), strict=True))
+            self.types += (names.event_type(places[event], role, own[event]) for event in example[new].tolist())
+        return ids.take(group)
 
 
-def _stats_by_group(names: StatNames, stats: Stats, group: Array) -> dict[int, dict[str, Value]]:
+def _stats_by_event(names: StatNames, stats: Stats) -> dict[int, dict[str, Value]]:
     found: defaultdict[int, dict[str, Value]] = defaultdict(dict)
-    columns = (group[stats.event], stats.key, stats.tag, stats.value)
-    for number, key, tag, bits in zip(*(column.tolist() for column in columns), strict=True):
-        found[number][names.names[key]] = names.value(tag, bits, stats.texts)
+    columns = (stats.event, stats.key, stats.tag, stats.value)
+    for event, key, tag, bits in zip(*(column.tolist() for column in columns), strict=True):
+        found[event][names.names[key]] = names.value(tag, bits, stats.texts)
     return found
 
 

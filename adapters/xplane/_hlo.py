@@ -44,8 +44,14 @@ class _Module:
             for proto in computation.instructions:
                 self._by_name[clean_text(proto.name)] = _Located(key, proto)
         self._by_kernel = {name.translate(_PUNCTUATION): each for name, each in self._by_name.items()}
+        self._found: dict[str, Instruction | None] = {}
 
     def find(self, name: str) -> Instruction | None:
+        if name not in self._found:  # every device's plane asks again
+            self._found[name] = self._describe(name)
+        return self._found[name]
+
+    def _describe(self, name: str) -> Instruction | None:
         found = self._by_name.get(name) or self._by_kernel.get(name)
         if found is None:
             return None

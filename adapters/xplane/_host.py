@@ -26,7 +26,9 @@ _RUNTIME = tuple(
     for pattern, kind, traits in (
         (r"ThreadpoolListener::StartRegion", SpanKind.OTHER, Trait.INSTANT | Trait.TASK_START),
         (r"ThreadpoolListener::StopRegion", SpanKind.OTHER, Trait.INSTANT | Trait.TASK_STOP),
-        (r"ThreadpoolListener::|end: ", SpanKind.OTHER, Trait.INSTANT),
+        (r"ThreadpoolListener::", SpanKind.OTHER, Trait.INSTANT),
+        (r"end: ", SpanKind.OTHER, Trait.INSTANT | Trait.ENDS_OPERATOR),
+        (r"\w*ThreadPool::", SpanKind.OTHER, Trait.NONE),  # a worker's Await runs the pool's tasks
         (r"MemoryAllocation$", SpanKind.OTHER, Trait.INSTANT | Trait.ALLOCATES),
         (r"MemoryDeallocation$", SpanKind.OTHER, Trait.INSTANT | Trait.FREES),
         (r"ExecutorState::Process$|ExecutorDoneCallback", SpanKind.WRAPPER, Trait.EXECUTOR),
@@ -46,7 +48,7 @@ _RUNTIME = tuple(
         ),
         (
             r"tf\.function-graph_building|trace_to_(?:sub)?jaxpr|lower_(?:sharding_computation|parallel_callable|mesh)"
-            r"|backend_compile|compile_or_get_cached|XLA::(?:TPU|JF) |(?:Xla|TPU)Compile\w*$|XlaPass|Codegen$"
+            r"|backend_compile|compile_or_get_cached|XLA::(?:TPU|JF) |Xla(?:Compile|Pass|Autotun)|Codegen$"
             r"|\w*(?:Compiler|Autotun\w+)::|\w+(?:Client|Service)::Compile|PJRT_Client_Compile|TaskDispatcher::dispatch"
             r"|\w+_autotuning$|Grappler|LoadProgramCacheMiss",
             SpanKind.COMPILE,
@@ -55,7 +57,8 @@ _RUNTIME = tuple(
         (
             r"(?:[\w:]+::)?(?:Block(?:Host)?Until(?:Ready|Done)|Await|Sync(?:hronize)?All\w*)\b|PJRT_Event_Await"
             r"|(?:[\w.]+\.)?block_until_ready$|np\.asarray\(jax\.Array\)|TensorHandle::(?!GetResource).*WaitReady"
-            r"|[\w:]+::ToLiteralSync|(?:Acquire semaphore|ComputeSemaphoreAcquire)$",
+            r"|[\w:]+::ToLiteralSync|(?:Acquire semaphore|ComputeSemaphoreAcquire)$"
+            r"|ThunkExecutor::Execute \(wait",
             SpanKind.SYNC,
             Trait.NONE,
         ),
@@ -67,7 +70,8 @@ _RUNTIME = tuple(
             Trait.NONE,
         ),
         (
-            r"(?:Scheduled )?(?:[A-Z][a-z]+[A-Z]\w*|tpu|xla|tsl|tensorflow|Thunks|Transpose)::|TFE_|PJRT_|Eager[A-Z]"
+            r"(?:Scheduled |\[\d+\] )?(?:[A-Z][a-z]+[A-Z]\w*|tpu|xla|tsl|tensorflow|Thunks|Transpose)::"
+            r"|TFE_|PJRT_|Eager[A-Z]"
             r"|FunctionRun|RunGraph|Executor[A-Z]|DevicePut|[Bb]atched_?[Cc]opy|shard_args|cpp_pjit_|ArrayImpl\."
             r"|(?:convert_to_tensor|tf\.constant|ParseArguments|[HD]2[HD] Dispatch|.*:XLA GPU module)$",
             SpanKind.WRAPPER,
@@ -83,7 +87,7 @@ def host_meaning(event: EventType, operation: Operation, scopes: Scopes) -> Mean
     if "correlation_id" in stats:
         return driver_meaning(event)
     if name.startswith("$"):
-        return _frame(name)
+        return _frame(name)._replace(name=name[1:])
     if "tf_function_call" in stats:
         traces = event.text("tf_function_call").startswith("traced")
         return Meaning(name, SpanKind.CALL, traits=Trait.TRACING_CALL if traces else Trait.NONE)
@@ -108,7 +112,7 @@ def _frame(name: str) -> Meaning:
         return Meaning(name, SpanKind.COMPILE)
     if _WAITING_FRAME.fullmatch(name):
         return Meaning(name, SpanKind.SYNC)
-    return Meaning(name[1:], SpanKind.FRAME, SpanFlag.LIBRARY if is_library_frame(name) else 0)
+    return Meaning(name, SpanKind.FRAME, SpanFlag.LIBRARY if is_library_frame(name) else 0)
 
 
 def _eager(event: EventType) -> Meaning:
@@ -125,7 +129,9 @@ def _eager(event: EventType) -> Meaning:
 
 def _operator(event: EventType, operation: Operation, scopes: Scopes) -> Meaning:
     name, op_type = event.name, operation.op_type
-    if _FUNCTION.match(op_type) or _RUNS_OTHERS.fullmatch(op_type):
+    if _FUNCTION.match(op_type) or op_type.startswith("XlaLaunch"):
+        return Meaning(name, SpanKind.WRAPPER, traits=Trait.LAUNCHES_XLA)
+    if _RUNS_OTHERS.fullmatch(op_type):
         return Meaning(name, SpanKind.WRAPPER)
     if _FETCHES.fullmatch(op_type):
         return Meaning(name, SpanKind.INPUT)

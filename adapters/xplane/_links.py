@@ -1,20 +1,22 @@
 """Find what asked for each event: a kernel's launch, and the caller of work on a runtime's thread."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from unitrace.adapters.xplane._events import Events, scramble
-from unitrace.adapters.xplane._meaning import Trait
+from unitrace.adapters.xplane._meaning import Meaning, Trait
 from unitrace.adapters.xplane._planes import Role
 from unitrace.adapters.xplane._timeline import Timeline, latest_match
 from unitrace.schema import SpanKind
 from unitrace.schema._tables import Array
 
 
-def link(timeline: Timeline) -> None:
+def link(timeline: Timeline, producer: Array, meanings: Sequence[Meaning]) -> None:
     """Set `cause`, and make every host event that owns device work a launch."""
     on_host = timeline.on(Role.THREAD)
-    producer = _producers(timeline.events, on_host)
     _link_threads(timeline, producer, on_host)
+    _link_stray_launches(timeline, meanings, on_host)
     _link_kernels(timeline, on_host)
     _link_tpu_operations(timeline, producer)
     launches = timeline.cause[~on_host]
@@ -26,8 +28,9 @@ def _contexts(events: Events, id_stat: str, type_stat: str) -> tuple[Array, Arra
     return rows, scramble(events.number(type_stat, rows, 0)) + ids
 
 
-def _producers(events: Events, on_host: Array) -> Array:
+def producers_of(timeline: Timeline) -> Array:
     """For each event, the host event that produced the context which it consumes, or -1. Ids are used again."""
+    events, on_host = timeline.events, timeline.on(Role.THREAD)
     producers, keys = _contexts(events, "_p", "_pt")
     producers, keys = producers[on_host[producers]], keys[on_host[producers]]
     consumers, wanted = _contexts(events, "_c", "_ct")
@@ -54,6 +57,22 @@ def _link_threads(timeline: Timeline, producer: Array, on_host: Array) -> None:
     sound = (causes >= 0) & ~instant[causes] & (events.line[causes] != events.line[rows])
     sound &= events.start_ns[causes] < events.start_ns[rows]
     timeline.cause[rows[sound]] = causes[sound]
+
+
+def _link_stray_launches(timeline: Timeline, meanings: Sequence[Meaning], on_host: Array) -> None:
+    """ROCm's launches get lines of their own. The runtime's event around one bears the name of its operation."""
+    events = timeline.events
+    rows = np.flatnonzero((timeline.kind == SpanKind.LAUNCH) & (timeline.parent < 0) & (timeline.cause < 0))
+    if not len(rows):
+        return
+    number = {meaning.operation: place for place, meaning in enumerate(meanings) if meaning.operation}
+    named = np.array([number.get(each.name, -1) if each.kind == SpanKind.ANNOTATION else -1 for each in meanings])
+    wanted = np.array([number.get(each.operation, -1) for each in meanings])[events.type[rows]]
+    thunks = np.flatnonzero(on_host & (named >= 0)[events.type])
+    match = latest_match(named[events.type[thunks]], events.start_ns[thunks], wanted, events.start_ns[rows] - 1)
+    rows, causes = rows[match >= 0], thunks[match[match >= 0]]
+    inside = timeline.end_ns[causes] >= events.start_ns[rows]
+    timeline.cause[rows[inside]] = causes[inside]
 
 
 def _link_kernels(timeline: Timeline, on_host: Array) -> None:

@@ -17,6 +17,8 @@ class Trait(IntFlag):
     TRACING_CALL = auto()
     PREPARES = auto()  # it prepares a function, then runs it in a child that RUNS
     RUNS = auto()
+    LAUNCHES_XLA = auto()
+    ENDS_OPERATOR = auto()
     PRODUCES_INPUT = auto()
     CAPTURED_FUNCTION = auto()  # tf.data runs a function; the executor's events have the same `id`
     EXECUTOR = auto()
@@ -32,3 +34,4 @@ class Meaning(NamedTuple):
     flags: int = 0
     detail: Detail = Detail()
     traits: Trait = Trait.NONE
+    operation: str = ""  # for a kernel or its launch, the name of the operation that it is part of

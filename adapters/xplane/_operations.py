@@ -28,6 +28,7 @@ class Operation(NamedTuple):
     path: str = ""
     is_xla: bool = False
     instruction: Instruction = Instruction("")
+    hlo_name: str = ""
 
     def detail(self, event: EventType, scopes: Scopes) -> tuple[Detail, bool]:
         """The detail, and whether it is backward work."""
@@ -99,7 +100,7 @@ def _xla(event: EventType, programs: Programs, name: str) -> Operation:
         # A TPU runs matrix products as convolutions.
         members = tuple("dot" if member == "convolution" else member for member in hlo.members)
         hlo = hlo._replace(opcode="dot" if hlo.opcode == "convolution" else hlo.opcode, members=members)
-    return Operation(hlo.opcode, path, True, hlo)
+    return Operation(hlo.opcode, path, True, hlo, name)
 
 
 def _from_text(text: str) -> Instruction | None:

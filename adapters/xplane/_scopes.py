@@ -18,11 +18,13 @@ _NUMBER = re.compile(r"(?:_\d+)?(?:_grad)?$")
 # fused into others or folded away.
 _OPERATIONS = frozenset(
     """
-    Add AddV2 AssignMovingAvg BiasAdd Cast Conv1D Conv2D Conv3D Einsum FusedBatchNormV3 Identity MatMul Mean Mul
-    Reshape SparseSoftmaxCrossEntropyWithLogits Sub Sum Tensordot
+    Add AddV2 AssignMovingAvg BiasAdd Cast Conv1D Conv2D Conv3D Einsum FusedBatchNormV3 GatherV2 Identity MatMul
+    Mean Mul Reshape SparseSoftmaxCrossEntropyWithLogits Sub Sum Tensordot
+    batchnorm einsum embedding_lookup moments random_normal random_uniform
     """.split()  # noqa: SIM905
 )
 _READERS = frozenset({"add", "convolution", "depthwise", "mul", "sub", "truediv"})  # in X/ReadVariableOp
+_TRANSFER = re.compile(r"_\d+")
 _MAX_PATH = 4096
 
 
@@ -38,18 +40,18 @@ class Scopes:
         """`operations` holds the path and TensorFlow type (or "") of each."""
         distinct = set(operations)
         self._types = _OPERATIONS | {op_type for _, op_type in distinct}
-        self._forward: set[tuple[str, ...]] = set()
-        for path, _ in distinct:
-            parts, backward = self._split(path)
-            if not backward:
-                self._forward.update(parts[:length] for length in range(1, len(parts) + 1))
+        split = {path: self._split(path) for path in {path for path, _ in distinct}}
+        forward = {parts for parts, backward in split.values() if not backward}
+        forward = {parts[:length] for parts in forward for length in range(1, len(parts) + 1)}
+        self._places: dict[str, Place] = {}
+        for path, (parts, backward) in split.items():
+            lengths = range(len(parts), 0, -1) if backward and "(" not in path else ()
+            matched = next((parts[:length] for length in lengths if parts[:length] in forward), parts)
+            self._places[path] = Place("/".join(matched) or None, backward)
 
     def place(self, path: str) -> Place:
-        parts, backward = self._split(path)
-        if backward and "(" not in path:
-            known = (parts[:length] for length in range(len(parts), 0, -1) if parts[:length] in self._forward)
-            parts = next(known, parts)
-        return Place("/".join(parts) or None, backward)
+        """For one of the paths given."""
+        return self._places[path]
 
     def _split(self, path: str) -> tuple[tuple[str, ...], bool]:
         # Merged operations list several names, and older JAX versions append the primitive's parameters.
@@ -62,7 +64,8 @@ class Scopes:
         marks = [place for place, part in enumerate(parts) if _GRADIENTS.fullmatch(part)]
         if marks:
             del parts[: marks[-1] + 1]
-        if parts and last.startswith("ReadVariableOp") and _NUMBER.sub("", parts[-1]) in _READERS:
+        reads = parts and last.startswith("ReadVariableOp") and _NUMBER.sub("", parts[-1]) in _READERS
+        if reads or (parts and _TRANSFER.fullmatch(last)):  # it is named after the operation that it serves
             parts.pop()
         while parts and "(" not in path and _NUMBER.sub("", parts[-1]) in self._types:
             parts.pop()

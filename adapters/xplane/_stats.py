@@ -3,7 +3,7 @@
 import base64
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +35,19 @@ class IdIndex:
         return np.where(self._sorted[places] == ids, places, len(self.ids))
 
 
+class Interner:
+    """Numbers distinct texts in the order in which they come."""
+
+    def __init__(self) -> None:
+        self._places: defaultdict[bytes, int] = defaultdict(count().__next__)
+        self.texts: list[bytes] = []
+
+    def add(self, texts: Iterable[bytes]) -> Array:
+        places = np.fromiter(map(self._places.__getitem__, texts), np.int64)
+        self.texts += list(islice(reversed(self._places), len(self._places) - len(self.texts)))[::-1]
+        return places
+
+
 class Stats(NamedTuple):
     """Resolved stats. `key` indexes `StatNames.names`."""
 
@@ -59,7 +72,7 @@ class StatNames:
     def keys(self, raw: RawStats) -> Array:
         return self._index.find(raw.metadata_id)
 
-    def resolve(self, raw: RawStats, keys: Array, rows: Array) -> Stats:
+    def resolve(self, raw: RawStats, keys: Array, rows: Array, interner: Interner) -> Stats:
         """Some of the stats, with equal texts given equal values."""
         tag, value = raw.tag[rows], raw.value[rows]
         references = np.flatnonzero(tag == ValueTag.REFERENCE)
@@ -67,8 +80,8 @@ class StatNames:
         inline = np.flatnonzero((tag == ValueTag.TEXT) | (tag == ValueTag.BYTES))
         ends = raw.end[rows[inline]]
         pieces = map(raw.data.__getitem__, map(slice, (ends - value[inline]).tolist(), ends.tolist()))
-        value[inline], texts = intern(pieces)
-        return Stats(raw.event[rows], keys[rows], tag, value, texts)
+        value[inline] = interner.add(pieces)
+        return Stats(raw.event[rows], keys[rows], tag, value, interner.texts)
 
     def value(self, tag: int, bits: int, texts: list[bytes]) -> Value:
         """One resolved stat's value."""
@@ -97,9 +110,3 @@ class StatNames:
             elif field:
                 found[self.name(stat)] = getattr(stat, field)
         return found
-
-
-def intern(texts: Iterable[bytes]) -> tuple[Array, list[bytes]]:
-    """The place of each text among the distinct ones, and those."""
-    places: defaultdict[bytes, int] = defaultdict(count().__next__)
-    return np.fromiter(map(places.__getitem__, texts), np.int64), list(places)

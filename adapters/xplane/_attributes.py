@@ -12,7 +12,7 @@ from unitrace.schema import TraceBuilder
 from unitrace.schema._tables import Array
 
 _EVENTS_PER_BLOCK = 8192  # a TPU event's object takes kilobytes
-_NUMBERS = {ValueTag.SIGNED: np.int64, ValueTag.UNSIGNED: np.uint64, ValueTag.DOUBLE: np.float64}
+_NUMBERS: dict[int, type] = {ValueTag.SIGNED: np.int64, ValueTag.UNSIGNED: np.uint64, ValueTag.DOUBLE: np.float64}
 
 
 def keep_attributes(builder: TraceBuilder, names: StatNames, stats: Stats, shared: Array) -> Array:

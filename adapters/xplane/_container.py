@@ -1,5 +1,6 @@
 """Recognise an XSpace, and read it a plane at a time."""
 
+import codecs
 import re
 from collections.abc import Iterator
 
@@ -38,13 +39,12 @@ _FIRST_PLANE = re.compile(
     rb'[\r\n\x12\x1a"].{0,300}?\x12.{1,2}(?:/host:|/device:(?:[GTX]PU|CUSTOM)|/custom:|Task Environment)', re.DOTALL
 )
 _TEXT_FORMAT = re.compile(rb"(?:\s*#[^\n]*\n)*\s*planes:? ?\{")
-_OP_SUMMARY = re.compile(rb'".{1,4}\n.{1,2}\x08.\x12(?:\x04Host|\x06Device)\x1a', re.DOTALL)
-_TEXT_DAMAGE = re.compile(rb"\r\n|\n(?:\xef\xbf\xbd|[\xc2\xc3][\x80-\xbf][\x01-\x7f]?[\xc2\xc3\x08\x12]|\?|\\x)")
+_MIN_TEXT_BYTES = 256  # so many bytes of a real profile are never valid UTF-8
 
 
 def is_xplane(head: bytes) -> bool:
-    """Whether a file begins like a profile, or like a relative of one that `Space.planes` can explain."""
-    return any(pattern.match(head, 0, _HEAD_BYTES) for pattern in (_FIRST_PLANE, _TEXT_FORMAT, _OP_SUMMARY))
+    """Whether a file begins like a profile, even one that became text: `Space.planes` then says so."""
+    return any(pattern.match(head, 0, _HEAD_BYTES) for pattern in (_FIRST_PLANE, _TEXT_FORMAT))
 
 
 def clean_text(raw: bytes) -> str:
@@ -91,7 +91,7 @@ class Space:
         """The likeliest reason why the file does not parse."""
         if not _FIRST_PLANE.match(self._head):
             return UnreadableTrace(_NO_PLANES)
-        if _TEXT_DAMAGE.match(self._head) and (self._head.startswith(b"\r") or _is_utf8(self._head)):
+        if _became_text(self._head):
             return UnreadableTrace(_SAVED_AS_TEXT)
         if isinstance(error, EOFError):
             return UnreadableTrace(CUT)
@@ -131,6 +131,11 @@ class Space:
         return piece
 
 
-def _is_utf8(head: bytes) -> bool:
-    """Real profiles are not. The last character may be cut."""
-    return len(head) - len(head.decode(errors="ignore").encode()) < 4
+def _became_text(head: bytes) -> bool:
+    if head.startswith(b"\r\n"):
+        return True
+    try:
+        text = codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return False
+    return len(head) >= _MIN_TEXT_BYTES or "\ufffd" in text

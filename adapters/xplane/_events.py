@@ -144,7 +144,7 @@ class EventReader:
         for low in range(0, len(line.events), EVENTS_PER_CHUNK):
             raw, stats = decode_events(line.events[low : low + EVENTS_PER_CHUNK])
             places, keys = names.index.find(raw.metadata_id), names.stats.keys(stats)
-            self._builder.count(UNNAMED_EVENTS, np.count_nonzero(places == len(names.index.ids)))
+            self._builder.count(UNNAMED_EVENTS, int(np.count_nonzero(places == len(names.index.ids))))
             # Both ends are rounded, so that neighbours never overlap. Whole nanoseconds go apart: their sum in
             # picoseconds could overflow.
             start_ns, start_ps = np.divmod(raw.offset_ps, 1000)
@@ -166,12 +166,13 @@ class EventReader:
         events = Events(line, start_ns, duration_ns, self._drain("type"), self._drain("attributes"), numbers)
         is_total = self._drain("is_total")
         if is_total.any():
-            self._builder.count(TOTALS_WITHOUT_TIMES, np.count_nonzero(is_total))
+            self._builder.count(TOTALS_WITHOUT_TIMES, int(np.count_nonzero(is_total)))
             events.keep(np.flatnonzero(~is_total))
         return events
 
     def _drain(self, column: str) -> Array:
-        return np.concatenate(self._parts.pop(column, None) or [np.empty(0, np.int32)])
+        parts = self._parts.pop(column, [np.empty(0, np.int32)])
+        return np.concatenate(parts)
 
     def _keep_numbers(self, stats: RawStats, number: Array) -> None:
         number[(stats.tag != ValueTag.SIGNED) & (stats.tag != ValueTag.UNSIGNED)] = 0

@@ -23,6 +23,7 @@ MAYBE_CUT = Notice(
     code="no_end_marker",
     message="The file lacks the host name that profilers write last. Unless it comes from TensorFlow 2.3 or older, "
     "it was cut short and whole devices may be missing.",
+    damage=True,
 )
 OTHER_CLOCK = Notice(
     code="events_on_another_clock",
@@ -124,7 +125,7 @@ def _align_clocks(events: Events, start_time: Value | None, builder: TraceBuilde
     if isinstance(start_time, int) and _UNIX_TIME_NS < start_time < 1 << 63:
         events.start_ns[absolute] -= start_time
         return start_time
-    count = np.count_nonzero(absolute)
+    count = int(np.count_nonzero(absolute))
     if 0 < count < len(events):
         builder.count(OTHER_CLOCK, min(count, len(events) - count))
         events.keep(np.flatnonzero(absolute == (2 * count > len(events))))

@@ -30,7 +30,8 @@ class Timeline:
 
     def has(self, trait: Trait) -> Array:
         """Which events have any of these traits."""
-        return (self._traits & trait != 0).take(self.events.type)
+        found: Array = (self._traits & trait.value != 0).take(self.events.type)
+        return found
 
     def is_kind(self, *kinds: SpanKind) -> Array:
         return np.isin(np.arange(len(SpanKind)), kinds).take(self.kind)

@@ -1,0 +1,7 @@
+"""PyTorch's profiler traces: Kineto's JSON of every era, and that of the autograd profiler before it."""
+
+from unitrace.adapters.kineto._adapter import KinetoAdapter
+
+ADAPTER = KinetoAdapter()
+
+__all__ = ["ADAPTER"]

@@ -4,19 +4,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from unitrace._analysis import Analysis, analyze
+    from unitrace._capture import Run, capture, profile, warmup
     from unitrace._input import load, load_all
     from unitrace.schema import Limits, Trace, UnitraceError
 
 __version__ = "0.1.0"
-__all__ = ["Limits", "Trace", "UnitraceError", "load", "load_all"]
+__all__ = [
+    "Analysis",
+    "Limits",
+    "Run",
+    "Trace",
+    "UnitraceError",
+    "analyze",
+    "capture",
+    "load",
+    "load_all",
+    "profile",
+    "warmup",
+]
 
 # Names load on first use, so that `unitrace --help` and worker processes import no heavy library.
 _HOMES = {
-    "Limits": "schema",
-    "Trace": "schema",
-    "UnitraceError": "schema",
-    "load": "_input",
-    "load_all": "_input",
+    **dict.fromkeys(["Analysis", "analyze"], "_analysis"),
+    **dict.fromkeys(["Run", "capture", "profile", "warmup"], "_capture"),
+    **dict.fromkeys(["load", "load_all"], "_input"),
+    **dict.fromkeys(["Limits", "Trace", "UnitraceError"], "schema"),
 }
 
 

@@ -3,8 +3,10 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 bin=$PWD/.venv/bin
-"$bin/ruff" check .
-"$bin/ruff" format --check .
+if [ "${1:-}" != --types ]; then
+    "$bin/ruff" check .
+    "$bin/ruff" format --check .
+fi
 
 # mypy and import-linter cannot follow setuptools' mapping of folders, so give them the package as it is installed.
 tree=$(mktemp -d)

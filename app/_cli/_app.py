@@ -1,0 +1,42 @@
+"""The list of commands, in the order in which `--help` shows them."""
+
+from typing import Annotated
+
+import typer
+
+import unitrace
+from unitrace._cli import _convert, _summary, _tables, _validate
+from unitrace._cli._command import command
+
+cli = typer.Typer(
+    help="Read a PyTorch, TensorFlow, JAX or MXNet profiler trace, and say where each step's time went.",
+    epilog="A TRACE is a profiler's file, compressed or not, a .unitrace file, a directory or archive, or - for standard input.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_PANELS = {
+    "Start here": (_summary.summary, _convert.convert),
+    "Dig deeper": (_tables.idle, _tables.steps, _tables.ops, _tables.modules, _tables.groups),
+    "Files": (_validate.validate,),
+}
+for _panel, _functions in _PANELS.items():
+    for _function in _functions:
+        cli.command(rich_help_panel=_panel)(command(_function))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"unitrace {unitrace.__version__}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass

@@ -1,0 +1,99 @@
+"""The options for output. Results go to stdout, and warnings to stderr."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+import typer
+
+from unitrace._render._document import Document
+from unitrace._render._safety import printable
+from unitrace.core._options import Choice
+
+if TYPE_CHECKING:
+    from unitrace._results import Shown
+
+_ASCII = str.maketrans({"█": "#", "µ": "u", "…": "~", **dict.fromkeys("▏▎▍▌▋▊▉")})
+_PIPE_WIDTH = 120
+_SPREAD = ("breakdown_ns", "event_counts", "steps")  # mappings with fixed keys, which become CSV columns
+
+
+class Format(Choice):
+    TEXT = "text"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[Format, typer.Option(help="JSON and CSV hold every row, with totals in nanoseconds.")] = (
+        Format.TEXT
+    )
+    top: Annotated[int | None, typer.Option(min=0, metavar="N", help="Rows to show in text; 0 for all.")] = None
+
+    def show(self, result: "Shown") -> None:
+        """Print a result that has `rows` and `warnings`."""
+        warnings = [warning.message for warning in getattr(result, "warnings", ())]
+        self.emit(
+            page=lambda: result._page(self.top),
+            data=result.model_dump,
+            rows=lambda: result.model_dump(include={"rows"})["rows"],
+            warnings=warnings,
+            columns=_row_fields(result),
+        )
+
+    def emit(
+        self,
+        *,
+        page: Callable[[], Document],
+        data: Callable[[], Any],
+        rows: Callable[[], Iterable[Mapping[str, Any]]],
+        warnings: Sequence[str],
+        columns: Sequence[str] = (),
+    ) -> None:
+        """Print one of a result's three forms, and its warnings."""
+        from unitrace._render import _data, _markdown, _text
+        from unitrace._render._document import Paragraph
+
+        if self.format == Format.JSON:
+            write(_data.as_json(data()))
+        elif self.format == Format.CSV:
+            write(_data.as_csv(rows(), columns, _SPREAD))
+        elif self.format == Format.MARKDOWN:  # it is read away from the terminal, so it carries its warnings
+            write(_markdown.as_markdown([*page(), *(Paragraph(f"Warning: {each}") for each in warnings)]))
+        else:
+            width = shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
+            write(_text.as_text(page(), max(width - 1, 40)))
+        warn(warnings)
+
+
+def _row_fields(result: "Shown") -> list[str]:
+    """The columns of a table, even if it has no rows."""
+    row = type(result).model_fields["rows"].annotation
+    while arguments := getattr(row, "__args__", None):
+        row = arguments[0]
+    return list(getattr(row, "model_fields", ()))
+
+
+def warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        write(f"Warning: {printable(message)}", sys.stderr)
+
+
+def write(text: str, stream: TextIO | None = None) -> None:
+    """Print text, in plain characters where the stream's encoding has no others."""
+    from unitrace.schema import UsageError
+
+    stream = stream or sys.stdout
+    encoding = stream.encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UsageError(f"the output cannot be written ({error.strerror}).") from error

@@ -1,0 +1,101 @@
+"""The options for reading traces."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from unitrace._render._safety import printable
+
+if TYPE_CHECKING:
+    from unitrace._input import Input, Inputs, ReadOptions
+    from unitrace.schema import Trace
+
+TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace file, or a directory of them.")]
+TraceArguments = Annotated[list[str], typer.Argument(metavar="TRACE...", help="Trace files, or directories of them.")]
+
+_PROGRESS_AFTER_S = 0.5
+
+
+def _option(*names: str, help: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Reading", **more)
+
+
+def _limit(help: str) -> Any:
+    return typer.Option(min=1, metavar="N", help=help, rich_help_panel="Limits")
+
+
+@dataclass(frozen=True)
+class Reading:
+    source_format: Annotated[
+        str | None,
+        _option("--from", metavar="FORMAT", help="pytorch, tensorflow, jax or mxnet. Detected if not given."),
+    ] = None
+    strict: Annotated[bool, _option("--strict", help="Refuse a trace that needs repair or has lost events.")] = False
+    max_bytes: Annotated[int | None, _limit("Largest size of a trace once decompressed.")] = None
+    max_ratio: Annotated[int | None, _limit("Largest ratio of decompressed to compressed size.")] = None
+    max_event_bytes: Annotated[int | None, _limit("Largest event or packet.")] = None
+    max_depth: Annotated[int | None, _limit("Deepest nesting of JSON.")] = None
+    max_members: Annotated[int | None, _limit("Most entries in an archive.")] = None
+
+    def options(self, *, keep_attributes: bool = False) -> "ReadOptions":
+        from unitrace._input import ReadOptions
+        from unitrace.schema import Limits
+
+        raised = {each.name: value for each in fields(Limits) if (value := getattr(self, each.name)) is not None}
+        return ReadOptions(self.source_format, self.strict, Limits(**raised), keep_attributes)
+
+    def find(self, path: str, *, every_capture: bool = False) -> "Inputs":
+        from unitrace._input import find_inputs
+
+        return find_inputs(path, self.options().limits, source_format=self.source_format, every_capture=every_capture)
+
+    def read(self, input: "Input", *, keep_attributes: bool = False) -> "Trace":
+        from unitrace._input import read_input
+
+        with progress(f"Reading {input.label}") as report:
+            return read_input(input, self.options(keep_attributes=keep_attributes), progress=report)
+
+    def one(self, path: str) -> "Trace":
+        """The trace at a path. Of several it takes the first, and says so."""
+        from unitrace._input._read import add_notices
+        from unitrace.schema import Notice
+
+        found = self.find(path)
+        trace = self.read(found.inputs[0])
+        add_notices(trace, found.notices)
+        if (count := len(found.inputs)) > 1:
+            message = (
+                f"{path} holds {count:,} traces, and this is the first: {trace.source}. "
+                "Name a file for another, or see them all with `unitrace ranks`."
+            )
+            add_notices(trace, [Notice(code="one_of_many", count=count, message=message)])
+        return trace
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int | None], None] | None]:
+    """On a terminal, a function that takes the amount done and the total. A bar appears if the work lasts."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    began, shown = time.monotonic(), list[Any]()
+
+    def report(done: int, total: int | None) -> None:
+        if not shown and time.monotonic() - began > _PROGRESS_AFTER_S:
+            from rich import progress as bars
+            from rich.console import Console
+
+            text = bars.TextColumn("{task.description}", markup=False)
+            columns = text, bars.BarColumn(), bars.TaskProgressColumn()
+            bar = stack.enter_context(bars.Progress(*columns, console=Console(stderr=True), transient=True))
+            shown.extend([bar, bar.add_task(printable(label))])
+        if shown:
+            shown[0].update(shown[1], completed=done, total=total)
+
+    with ExitStack() as stack:
+        yield report

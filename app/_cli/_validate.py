@@ -1,0 +1,50 @@
+"""`unitrace validate`."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from unitrace._cli._command import FAULT
+from unitrace._cli._output import Output
+from unitrace._cli._reading import Reading, TraceArguments
+from unitrace._render._document import Document, Paragraph
+
+if TYPE_CHECKING:
+    from unitrace._input import Input
+
+
+def validate(traces: TraceArguments, output: Output, reading: Reading) -> None:
+    """Check that a trace is whole and meets the schema. Exits 1 if it is damaged."""
+    inputs = [input for path in traces for input in reading.find(path).inputs]
+    checked = [(input.label, *_check(input, reading, alone=len(inputs) == 1)) for input in inputs]
+    rows = [{"source": label, "valid": not faults, "faults": faults} for label, faults, _ in checked]
+    warnings = [warning for _, _, found in checked for warning in found]
+
+    def page() -> Document:
+        return [Paragraph(f"{label}: {' '.join(faults) or 'valid.'}") for label, faults, _ in checked]
+
+    output.emit(
+        page=page,
+        data=lambda: {"rows": rows, "warnings": warnings},
+        rows=lambda: rows,
+        warnings=[str(warning["message"]) for warning in warnings],
+    )
+    if not all(row["valid"] for row in rows):
+        raise typer.Exit(FAULT)
+
+
+def _check(input: "Input", reading: Reading, *, alone: bool) -> tuple[list[str], list[dict[str, object]]]:
+    """An input's faults, and its warnings that are none. Loading checks the invariants."""
+    from unitrace.schema import InvalidTrace, UnreadableTrace
+
+    try:
+        trace = reading.read(input)
+        for _, block in trace._attribute_blocks():
+            block.unpack()
+    except UnreadableTrace as error:
+        if alone and not isinstance(error, InvalidTrace):
+            raise
+        return [str(error).removeprefix(f"{input.label}: ")], []
+    harmless = [notice for notice in trace.warnings if not notice.damage]
+    faults = [notice.message for notice in trace.warnings if notice.damage]
+    return faults, [{"code": each.code, "count": each.count, "message": each.message} for each in harmless]

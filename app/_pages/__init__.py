@@ -1,0 +1,1 @@
+"""One module per result, each with a `page` function that lays it out for a person to read."""

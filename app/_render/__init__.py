@@ -1,0 +1,1 @@
+"""Output formats. Text from a trace stays text in each of them."""

@@ -1,0 +1,97 @@
+"""What a finding is, and the measurements that several findings draw on."""
+
+from functools import cached_property
+
+import numpy as np
+
+from unitrace.core import _words as words
+from unitrace.core._arrays import Array, among
+from unitrace.core._categories import Category
+from unitrace.core._idle import IdleRow, idle_rows, idle_stretches
+from unitrace.core._intervals import Intervals
+from unitrace.core._results import Result
+from unitrace.core._study import View
+from unitrace.core._wording import advice
+
+MIN_COST_SHARE = 0.05
+"""A cost under this share of a step is no finding."""
+LONG_QUEUE_NS = 1_000_000
+"""Work that waits longer than this to start is held up by something that the trace does not show."""
+
+
+class Finding(Result):
+    id: str
+    title: str
+    message: str
+    """The evidence."""
+    advice: str
+    cost_ns: int | None
+    """The most that a fix could save in a step, or in the window if it has no steps. None if that cannot be measured."""
+    once: bool = False
+    """Whether the cost arises once, and not in each step."""
+    kind: str | None = None
+    """The kind of step that it is about, where the window has several."""
+
+
+class Evidence:
+    """One view's measurements, and the words to give them in."""
+
+    def __init__(self, view: View) -> None:
+        self.view, self.study = view, view.study
+        self.spans, self.timeline = view.study.spans, view.study.timeline
+        self.steps = max(view.per, 1)
+        self.device = view.study.device.type if view.study.device else None
+        """The accelerator's type, if its work is known."""
+
+    def ns(self, *categories: Category) -> int:
+        return int(self.view.breakdown[list(categories)].sum())
+
+    def segments(self, *categories: Category) -> Array:
+        return among(self.timeline.category, categories)
+
+    def time_of(self, segments: Array) -> int:
+        return self.view.time_in(self.timeline.when(segments))
+
+    def matters(self, ns: float, share: float = MIN_COST_SHARE) -> bool:
+        return ns > 0 and ns >= share * self.view.total_ns
+
+    def each(self, ns: float) -> str:
+        """A total over the view, as a time per step where it has steps."""
+        return words.duration(ns / self.steps) + (" a step" if self.view.per else "")
+
+    def top_site(self, segments: Array) -> IdleRow:
+        """The site that has most of some idle segments' time."""
+        return idle_rows(self.view, idle_stretches(self.view, segments))[0]
+
+    def when(self, chosen: Array) -> Intervals:
+        """The time in which any of the view's chosen spans is open."""
+        rows = np.flatnonzero(chosen & self.view.members)
+        return Intervals.union(self.spans.start[rows], self.spans.end[rows])
+
+    def advice(self, topic: str) -> str:
+        return advice(topic, self.study.trace)
+
+    def finding(self, id: str, title: str, message: str, ns: int | None, advice: str | None = None) -> Finding:
+        """`ns` is the cost over the whole view."""
+        cost = None if ns is None else ns // self.steps
+        return Finding(id=id, title=title, message=message, advice=advice or self.advice(id), cost_ns=cost)
+
+    @property
+    def nothing_runs(self) -> str:
+        return f"the {self.device} sits idle" if self.device else "no operator runs"
+
+    @cached_property
+    def stalls(self) -> Array:
+        """The segments of long stretches in Python or in unrecorded code."""
+        stalls: Array = self.segments(Category.PYTHON, Category.UNTRACED) & self.timeline.stalled
+        return stalls
+
+    @cached_property
+    def overhead_ns(self) -> int:
+        """Idle time in the framework, and in short stretches of Python between its calls."""
+        return self.ns(Category.DISPATCH, Category.PYTHON, Category.UNTRACED) - self.time_of(self.stalls)
+
+    @cached_property
+    def long_queue_ns(self) -> int:
+        queued = self.timeline.when(self.segments(Category.QUEUED))
+        return self.view.time_in(queued[queued.length > LONG_QUEUE_NS])

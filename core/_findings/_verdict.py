@@ -1,0 +1,51 @@
+"""The answer to "is that normal?": whose idle time it is, and whether the trace shows anything wrong."""
+
+from unitrace.core import _words as words
+from unitrace.core._categories import Category
+from unitrace.core._findings._evidence import Evidence, Finding
+
+HEALTHY_IDLE_SHARE = 0.2
+_UNEXPLAINED_SHARE = 0.1
+_ABOUT_THE_RECORDING = ("warmup", "bulked_operators")
+
+
+def verdict(facts: Evidence, findings: list[Finding]) -> str:
+    if facts.study.mode == "unknown":
+        return "Device time is unknown, so this trace cannot tell whether the device is idle. Only the host's side is shown."
+    if not facts.view.total_ns or not (facts.spans.is_operator.any() or facts.device):
+        return "The trace holds no operators to judge by."
+    idle = facts.view.total_ns - facts.view.time_in(facts.timeline.busy)
+    wrong = any(finding.id not in _ABOUT_THE_RECORDING or _is_cold(facts, finding) for finding in findings)
+    healthy = not facts.matters(idle, HEALTHY_IDLE_SHARE)
+    return (_of_device if facts.device else _of_host)(facts, wrong=wrong, healthy=healthy)
+
+
+def _is_cold(facts: Evidence, finding: Finding) -> bool:
+    return finding.id == "warmup" and facts.matters(facts.ns(Category.STARTUP))
+
+
+def _of_device(facts: Evidence, *, wrong: bool, healthy: bool) -> str:
+    device = facts.device
+    if facts.matters(facts.long_queue_ns, _UNEXPLAINED_SHARE):
+        return (
+            f"For {facts.each(facts.long_queue_ns)} the {device} had been sent work but did not start it. "
+            "It waited for something that the trace does not show, so the trace cannot tell what to change about that."
+        )
+    if healthy and not wrong:
+        return f"Nothing is wrong: the {device} is kept busy. A host that is mostly idle beside it is healthy."
+    if healthy:
+        return f"The {device} is kept busy, so a mostly idle host is no fault."
+    if wrong:
+        return f"The idle time is the {device}'s, and it is more than it need be."
+    return f"The idle time is the {device}'s. It has no one large cause, so no single change would save much."
+
+
+def _of_host(facts: Evidence, *, wrong: bool, healthy: bool) -> str:
+    whose = "No accelerator is in use, so idle time is the host's: time in which no operator runs."
+    if facts.matters(waiting := facts.ns(Category.SYNC), _UNEXPLAINED_SHARE):
+        return f"{whose} For {facts.each(waiting)} the host waits for work that the trace does not show."
+    if wrong:
+        return whose
+    if healthy:
+        return "Nothing is wrong: the host has little idle time, and no accelerator is in use."
+    return f"{whose} It has no one large cause, so no single change would save much."

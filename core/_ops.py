@@ -1,0 +1,170 @@
+"""The operator table."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from unitrace.core._arrays import Array, combine, run_starts, sum_by
+from unitrace.core._calibration import Calibration
+from unitrace.core._ledger import Ledger, book, estimate_caveats
+from unitrace.core._options import Grouping
+from unitrace.core._results import Caveat, Result, Table, table_fields
+from unitrace.core._rules import UNCLASSIFIED
+from unitrace.core._spans import Phase, SpanIndex
+from unitrace.core._steps import without_numbers
+from unitrace.core._study import View
+from unitrace.core._wording import advice
+from unitrace.schema import SpanKind
+
+
+class OpRow(Result):
+    name: str
+    family: str | None
+    """The family that has most of the row's time. None for a phase or an annotation."""
+    count: int
+    self_ns: int
+    """Host time without children."""
+    device_ns: int | None
+    """The summed durations of the device work launched. None if the trace lacks the device's work."""
+    estimated_ns: int
+    """The part of the two that comes from splitting groups."""
+    fused: list[str] | None = None
+    """The types of operator that a fused one holds."""
+
+
+class AnnotationRow(OpRow):
+    """`self_ns` and `device_ns` are those of the operators that start, on any thread, while it is open."""
+
+    total_ns: int
+    """The annotation's own length."""
+
+
+class OpTable(Table[OpRow]):
+    by: Grouping
+    unclassified: list[str]
+    """The operators that no rule knows, the costliest first."""
+
+
+def op_table(view: View, by: Grouping = Grouping.NAME, calibration: Calibration | None = None) -> OpTable:
+    spans, ledger = view.study.spans, book(view, calibration)
+    warnings = estimate_caveats(ledger, calibration)
+    if by == Grouping.ANNOTATION:
+        rows = _annotation_rows(view, ledger)
+    elif by == Grouping.FAMILY:
+        rows = operator_rows(view, ledger, ledger.family, lambda entry: spans.families[ledger.family[entry]])
+    elif by == Grouping.PHASE:
+        rows = operator_rows(view, ledger, ledger.phase, lambda entry: Phase(ledger.phase[entry]).key)
+        rows = [row.model_copy(update={"family": None}) for row in rows]
+    else:
+        rows = operator_rows(view, ledger, ledger.name, lambda entry: spans.names[ledger.name[entry]], fused=True)
+    if not len(ledger):
+        message = f"The window holds no operators. {advice('record_operators', view.study.trace)}"
+        warnings.append(Caveat(code="no_operators_in_window", message=message))
+    return OpTable(rows=rows, by=by, unclassified=_unclassified(spans, ledger), **table_fields(view, *warnings))
+
+
+def operator_rows(
+    view: View, ledger: Ledger, key: Array, name: Callable[[int], str], *, fused: bool = False
+) -> list[OpRow]:
+    """A row for each distinct key, the costliest first. `name` names a row by one of its entries."""
+    spans = view.study.spans
+    row, example = combine(key)
+    size, on_host = len(example), ~ledger.is_work
+    self_ns, device_ns, estimated_ns = (
+        sum_by(row[chosen], ledger.ns[chosen], size) for chosen in (on_host, ledger.is_work, ledger.estimated)
+    )
+    # Where the source names only the device's side of an operator, that is what is counted.
+    calls = np.bincount(row[on_host], minlength=size)
+    count = np.where(calls > 0, calls, np.bincount(row, minlength=size))
+    family = _main_family(ledger, row, device_ns)
+    held = _fused_types(spans, ledger, row) if fused else {}
+    rows = [
+        OpRow(
+            name=name(example[each]),
+            family=spans.families[family[each]],
+            count=count[each],
+            self_ns=self_ns[each],
+            device_ns=None if view.study.mode == "unknown" else device_ns[each],
+            estimated_ns=estimated_ns[each],
+            fused=held.get(each),
+        )
+        for each in range(size)
+    ]
+    return sorted(rows, key=lambda each: (-(each.device_ns or 0), -each.self_ns, each.name))
+
+
+def _main_family(ledger: Ledger, row: Array, device_ns: Array) -> Array:
+    """For each row, the family with most of its device time, or of its host time if it has none."""
+    cell, example = combine(row, ledger.family)
+    ns = sum_by(cell, np.where(ledger.is_work | (device_ns[row] == 0), ledger.ns, 0), len(example))
+    example = example[np.lexsort([-ns, row[example]])]
+    family: Array = ledger.family[example[run_starts(row[example])]]
+    return family
+
+
+def _fused_types(spans: SpanIndex, ledger: Ledger, row: Array) -> dict[int, list[str]]:
+    fusions = spans.by_detail(ledger.span, lambda detail: bool(detail.members), bool)
+    entries = np.flatnonzero(fusions & (spans.kind[ledger.span] != SpanKind.GROUP))
+    held: dict[int, dict[str, None]] = {}
+    for entry in entries[combine(row[entries], spans.detail[ledger.span[entries]])[1]].tolist():
+        members = spans.details[spans.detail[ledger.span[entry]]].members
+        held.setdefault(int(row[entry]), {}).update(dict.fromkeys(member.op_type for member in members))
+    return {each: list(types) for each, types in held.items()}
+
+
+def _unclassified(spans: SpanIndex, ledger: Ledger) -> list[str]:
+    unknown = ledger[ledger.family == spans.families.id(UNCLASSIFIED)]
+    names, row = np.unique(
+        np.where(unknown.is_work & ~_has_operator(spans, unknown), spans.name[unknown.span], unknown.name),
+        return_inverse=True,
+    )
+    ns = sum_by(row, unknown.ns, len(names)).tolist()
+    return [name for _, name in sorted((-each, spans.names[name]) for each, name in zip(ns, names, strict=True))]
+
+
+def _has_operator(spans: SpanIndex, ledger: Ledger) -> Array:
+    has_operator: Array = (spans.op_type[ledger.span] > 0) | (spans.operator[ledger.span] >= 0)
+    return has_operator
+
+
+def _annotation_rows(view: View, ledger: Ledger) -> list[OpRow]:
+    spans = view.study.spans
+    labels = spans.of_kind(SpanKind.ANNOTATION, SpanKind.STEP, SpanKind.INPUT, SpanKind.CALL)
+    rows = np.flatnonzero(labels & view.members & ~spans.in_pipeline)
+    name = spans.name[rows].copy()
+    marks = spans.kind[rows] == SpanKind.STEP
+    name[marks] = spans.by_name(name[marks], lambda text: spans.names.id(without_numbers(text)), np.int32)
+    order = np.lexsort([-spans.duration[rows], spans.start[rows], name])
+    rows, name = rows[order], name[order]
+    row, example = combine(name)
+    # Where spans of one name overlap, each counts from where the earlier ones ended.
+    times, rank = np.unique(spans.end[rows], return_inverse=True)
+    reach = times[np.maximum.accumulate(rank + row * len(times)) - row * len(times)]
+    start = np.where(run_starts(row), spans.start[rows], np.maximum(spans.start[rows], np.roll(reach, 1)))
+
+    by_time = np.argsort(spans.asked_at[ledger.span], kind="stable")
+    first, last = (np.searchsorted(spans.asked_at[ledger.span[by_time]], edge) for edge in (start, reach))
+
+    def during(chosen: Array) -> Array:
+        running = np.append(0, np.cumsum((ledger.ns * chosen)[by_time]))
+        return sum_by(row, running[last] - running[first], len(example))
+
+    self_ns, device_ns, total_ns = (
+        during(~ledger.is_work),
+        during(ledger.is_work),
+        sum_by(row, reach - start, len(example)),
+    )
+    count, estimated_ns = np.bincount(row), during(ledger.estimated)
+    found = [
+        AnnotationRow(
+            name=spans.names[name[entry]],
+            family=None,
+            count=count[each],
+            self_ns=self_ns[each],
+            device_ns=None if view.study.mode == "unknown" else device_ns[each],
+            estimated_ns=estimated_ns[each],
+            total_ns=total_ns[each],
+        )
+        for each, entry in enumerate(example.tolist())
+    ]
+    return [*sorted(found, key=lambda each: (-each.total_ns, each.name))]

@@ -1,0 +1,56 @@
+"""Numbers and names as they appear in sentences."""
+
+import math
+from collections.abc import Sequence
+
+_UNITS = ((10**9, "s"), (10**6, "ms"), (10**3, "µs"), (1, "ns"))
+_FRAMEWORKS = {"pytorch": "PyTorch", "tensorflow": "TensorFlow", "jax": "JAX", "mxnet": "MXNet"}
+
+
+def figure(value: float) -> str:
+    """A number with three significant digits, or all those before the point."""
+    if not value:
+        return "0"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(float(f'{value:.3g}')))))}f}"
+
+
+def time_unit(ns: float) -> tuple[int, str]:
+    """The size and name of the unit that suits a time."""
+    return next((unit for unit in _UNITS if abs(ns) >= unit[0] * 0.9995), _UNITS[-1])
+
+
+def duration(ns: float) -> str:
+    size, name = time_unit(ns)
+    return f"{ns:.0f} ns" if size == 1 else f"{figure(ns / size)} {name}"
+
+
+def size(count: float) -> str:
+    """A number of bytes, in decimal units."""
+    for scale, name in ((10**12, "TB"), (10**9, "GB"), (10**6, "MB"), (10**3, "kB")):
+        if abs(count) >= scale * 0.9995:
+            return f"{figure(count / scale)} {name}"
+    return f"{count:.0f} B"
+
+
+def percent(part: float, whole: float) -> str:
+    """A share that reads 0% or 100% only when it is exactly that."""
+    share = 100 * part / whole if whole else 0
+    return "<1%" if 0 < share <= 0.5 else ">99%" if 99.5 <= share < 100 else f"{share:.0f}%"
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def shorten(name: str, width: int = 60) -> str:
+    """A name from a trace, without its middle if it is long: both ends tend to matter."""
+    head = (width - 1) * 3 // 5
+    return name if len(name) <= width else f"{name[:head]}…{name[head + 1 - width :]}"
+
+
+def framework_name(framework: str) -> str:
+    return _FRAMEWORKS.get(framework, framework)

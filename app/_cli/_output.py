@@ -13,7 +13,7 @@ from unitrace._render._safety import printable
 from unitrace.core._options import Choice
 
 if TYPE_CHECKING:
-    from unitrace._results import Shown
+    from unitrace._shown import Shown
 
 _ASCII = str.maketrans({"█": "#", "µ": "u", "…": "~", **dict.fromkeys("▏▎▍▌▋▊▉")})
 _PIPE_WIDTH = 120

@@ -15,7 +15,8 @@ else:
 
 @cache
 def _topics() -> dict[str, Any]:
-    return tomllib.loads((files(__name__) / "advice.toml").read_text(encoding="utf-8"))
+    texts = (file.read_text(encoding="utf-8") for file in files(__name__).iterdir() if file.name.endswith(".toml"))
+    return {topic: wordings for text in texts for topic, wordings in tomllib.loads(text).items()}
 
 
 def advice(topic: str, trace: Trace) -> str:

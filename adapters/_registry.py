@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
-from importlib.util import find_spec
 
 from unitrace.adapters._base import Adapter
 from unitrace.schema import UsageError
@@ -62,11 +61,7 @@ class Registry:
 
     @staticmethod
     def _built_in() -> Iterator[Adapter]:
-        for name in _BUILT_IN:
-            if find_spec(f"unitrace.adapters.{name}") and hasattr(
-                import_module(f"unitrace.adapters.{name}"), "ADAPTER"
-            ):
-                yield import_module(f"unitrace.adapters.{name}").ADAPTER
+        return (import_module(f"unitrace.adapters.{name}").ADAPTER for name in _BUILT_IN)
 
     @cached_property
     def _plug_ins(self) -> list[Adapter]:

@@ -28,7 +28,7 @@ _ENDS_STRING = {
     b"}": re.compile(rb"\s*(?:,\s*(?:" + KEY + rb'|\}|(?:"[^"]*"?\s*)?\Z)|\}' + _AFTER_CONTAINER + rb"|\Z)"),
     b"]": re.compile(rb"\s*(?:,\s*(?:[\"\[\]{\d-]|true|false|null|\Z)|\]" + _AFTER_CONTAINER + rb"|\Z)"),
 }
-_EVENT_GOES_ON = re.compile(rb"\s*,\s*" + EVENT_KEY)
+_SURELY_ENDS_STRING = re.compile(rb'\s*(?:,\s*(?:%b|"traceEvents"\s*:)|, *\r?\n|\n\s*[}\]])' % EVENT_KEY)
 _QUOTE = re.compile(rb'(,\s*\{\s*(?=%s))?(?<!\\)(\\*)"' % EVENT_KEY)
 _EVENT_START = re.compile(rb"\{\s*" + EVENT_KEY)
 _MAX_FURTHER_QUOTES = 200
@@ -146,14 +146,14 @@ def _string_end(text: bytes, start: int, ends_string: re.Pattern[bytes]) -> int 
         if ends_string.match(text, at + 1):
             if not escaped and inner % 2 == 0:
                 return at
-            if _EVENT_GOES_ON.match(text, at + 1):  # unless another event was written over this one
+            if _SURELY_ENDS_STRING.match(text, at + 1):  # unless another event was written over this one
                 return Stop.BROKEN if _EVENT_START.search(text, start, at) else at
             if fallback is None:
                 fallback = at
             if escaped and _has_lone_backslash(text[start : at - 1]):  # a Windows folder
                 return at
         inner += not escaped
-    return Stop.INCOMPLETE if fallback is None else fallback
+    return Stop.INCOMPLETE if fallback is None or text.endswith(b"\\", 0, fallback) else fallback
 
 
 def _has_lone_backslash(content: bytes) -> bool:

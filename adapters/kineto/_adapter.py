@@ -68,7 +68,7 @@ def _fill(source: Source, builder: TraceBuilder) -> Header:
     return metadata.header(
         recording,
         device_work_missing=report_missing_work(recording, builder),
-        memory_is_relative=add_allocations(recording, builder),
+        memory_is_relative=add_allocations(recording, tracks.devices, builder),
     )
 
 

@@ -100,6 +100,10 @@ def place_overhead(recording: Recording) -> None:
     if not len(overhead["start"]):
         return
     calls = take({name: calls[name] for name in ("track", "start", "duration")}, calls["kind"] != SpanKind.SYNC)
+    if len(calls["track"]) and calls["track"].min() == calls["track"].max():
+        # Not every call is recorded, but only one thread makes any. Buffers are flushed in the background.
+        in_a_call = recording.column(Group.OVERHEAD, lambda signature: "Flush" not in signature.name, bool)
+        overhead["track"][in_a_call] = calls["track"][0]
     # Of the calls that start before it, the latest is the likeliest; failing that, the one that ends last.
     order = np.lexsort((calls["track"], -calls["duration"], calls["start"]))
     start, end, track = calls["start"][order], ends(calls)[order], calls["track"][order]

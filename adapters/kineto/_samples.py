@@ -9,13 +9,13 @@ from unitrace.adapters._json import decode_loosely
 from unitrace.adapters.kineto._columns import MISSING, Array, take
 from unitrace.adapters.kineto._groups import Group
 from unitrace.adapters.kineto._recording import Recording
-from unitrace.schema import TraceBuilder
+from unitrace.schema import Device, TraceBuilder
 
 # By c10::DeviceType. CUDA is 1 and HIP is 6.
 _DEVICE_TYPES = {1: "GPU", 6: "GPU", 9: "XLA", 12: "XPU", 13: "MPS", 14: "Meta", 15: "HPU", 19: "MTIA"}
 
 
-def add_allocations(recording: Recording, builder: TraceBuilder) -> bool:
+def add_allocations(recording: Recording, devices: list[Device], builder: TraceBuilder) -> bool:
     """Returns whether the totals had to be counted from the start of the recording, as in files of 2021."""
     table = recording.tables[Group.MEMORY]
     if not len(table["start"]):
@@ -25,6 +25,8 @@ def add_allocations(recording: Recording, builder: TraceBuilder) -> bool:
     for device_type in np.unique(table["device_type"]).tolist():
         rows = table["device_type"] == device_type
         numbers, inverse = np.unique(table["device"][rows], return_inverse=True)
+        if _DEVICE_TYPES.get(device_type) == "GPU" and len(numbers) == len(devices) == 1 and devices[0].type == "GPU":
+            numbers[0] = devices[0].number  # ROCm numbers one GPU differently for memory and for kernels
         pool[rows] = builder.strings(_pool_name(device_type, number) for number in numbers.tolist())[inverse]
     is_relative = bool((table["total"] < 0).all())
     if is_relative:

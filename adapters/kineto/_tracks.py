@@ -55,8 +55,10 @@ class Tracks:
         threads.update(lane for each in either if (lane := lane_of(each)) not in streams)
 
         names = _stated_names(recording)
-        self.threads = {lane: builder.thread(name) for lane, name in _thread_names(threads, names).items()}
+        running = set(map(lane_of, recording.used(Group.OPERATORS).values()))
+        self.threads = {lane: builder.thread(name) for lane, name in _thread_names(threads, running, names).items()}
         devices = _devices({lane.pid for lane in streams}, recording, metadata)
+        self.devices = list(devices.values())
         self.streams = {
             lane: builder.stream(names.get(lane) or _stream_name(lane), device=devices[lane.pid])
             for lane in sorted(streams, key=lambda lane: (_order(lane.pid), _order(lane.tid)))
@@ -88,10 +90,12 @@ def _stated_names(recording: Recording) -> dict[Lane, str]:
     return names
 
 
-def _thread_names(threads: set[Lane], stated: dict[Lane, str]) -> dict[Lane, str]:
-    """A process's first thread comes first. No two threads get the same name."""
+def _thread_names(threads: set[Lane], running: set[Lane], stated: dict[Lane, str]) -> dict[Lane, str]:
+    """Threads that run operators come first, led by the process's own. No two threads get the same name."""
     names = {}
-    for lane in sorted(threads, key=lambda lane: (*_rank(lane), _order(lane.pid), _order(lane.tid))):
+    for lane in sorted(
+        threads, key=lambda lane: (lane not in running, *_rank(lane), _order(lane.pid), _order(lane.tid))
+    ):
         name = stated.get(lane, "")
         if lane.pid == _PROFILER_PID:
             name = "profiler"

@@ -1,8 +1,9 @@
 """The library's way in to the analysis."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from unitrace import _results as results
 from unitrace._settings import PathLike, Range, choose, make_options
@@ -17,6 +18,9 @@ from unitrace.core._step_table import step_table
 from unitrace.core._study import Study
 from unitrace.core._summary import summarize
 from unitrace.schema import Trace, UsageError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Analysis:
@@ -63,6 +67,19 @@ class Analysis:
     def groups(self) -> results.GroupTable:
         """Bulked groups and fused operators, with their members."""
         return results.GroupTable._of(group_table(self._study.view, self._calibration))
+
+    @cached_property
+    def tables(self) -> Mapping[str, "pl.DataFrame"]:
+        """The polars frames "spans", "steps", "gaps", "counters" and "allocations". docs/query.md lists their columns."""
+        from unitrace.core._tables import Tables  # polars takes long to import
+
+        return Tables(self._study.view)
+
+    def query(self, sql: str, /) -> "pl.DataFrame":
+        """Run one SQL statement over `tables`."""
+        from unitrace.core._query import run_query
+
+        return run_query(self._study.view, sql)
 
     @cached_property
     def excerpt(self) -> Trace:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from unitrace.core._arrays import Array, combine, run_starts, sum_by
+from unitrace.core._arrays import Array, combine, follow, run_starts, sum_by
 from unitrace.core._calibration import Calibration
 from unitrace.core._ledger import Ledger, book, estimate_caveats
 from unitrace.core._options import Grouping
@@ -91,6 +91,12 @@ def operator_rows(
         for each in range(size)
     ]
     return sorted(rows, key=lambda each: (-(each.device_ns or 0), -each.self_ns, each.name))
+
+
+def operator_names(spans: SpanIndex, rows: Array | slice) -> Array:
+    """The name of the operator that each span is, lies in or was launched by; 0 if it has none."""
+    stated = spans.is_work[rows] & (spans.op_type[rows] > 0)
+    return np.where(stated, spans.op_type[rows], follow(spans.op_name, spans.operator[rows], 0))
 
 
 def _main_family(ledger: Ledger, row: Array, device_ns: Array) -> Array:

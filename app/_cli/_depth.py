@@ -1,0 +1,47 @@
+"""The commands for digging into one trace."""
+
+from typing import Annotated
+
+import typer
+
+from unitrace._cli._analysing import Analysing
+from unitrace._cli._output import Output
+from unitrace._cli._reading import Reading, TraceArgument
+
+
+def kernels() -> None:
+    raise NotImplementedError
+
+
+def memory() -> None:
+    raise NotImplementedError
+
+
+def path() -> None:
+    raise NotImplementedError
+
+
+def query(
+    trace: TraceArgument,
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT. LIMIT 0 shows a table's columns.")],
+    output: Output,
+    analysing: Analysing,
+    reading: Reading,
+) -> None:
+    """Run SQL over the tables spans, steps, gaps, counters and allocations.
+
+    They cover the whole trace, or what --during, --steps and --time select. Their column in_window marks the rows that
+    the other commands count.
+    """
+    from unitrace._pages._query import page, records
+    from unitrace.core._results import caveats
+
+    analysis = analysing.analyze(reading.one(trace))
+    frame, warnings = analysis.query(sql), caveats(analysis._study.view)
+    output.emit(
+        page=lambda: page(frame, output.top),
+        data=lambda: {"rows": records(frame), "warnings": [warning.model_dump() for warning in warnings]},
+        rows=lambda: records(frame),
+        warnings=[warning.message for warning in warnings],
+        columns=frame.columns,
+    )

@@ -17,7 +17,6 @@ from unitrace._capture._recorder import AnotherProfiler, Recorder
 
 class MXNetRecorder(Recorder):
     mark_name = "step"
-    lacks = ("stacks", "shapes")
 
     def start(self, folder: Path) -> None:
         _refuse_other_recording()

@@ -40,9 +40,7 @@ class Recorder(ABC):
     """Drives one framework's own profiler."""
 
     mark_name: ClassVar[str]
-    """How the names of its step marks begin."""
-    lacks: ClassVar[tuple[str, ...]] = ()
-    """The options that this profiler has no way to honour."""
+    """The name of its step marks, without their number."""
 
     def __init__(self, options: Options) -> None:
         self.options = options

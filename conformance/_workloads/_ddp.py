@@ -8,18 +8,17 @@ import torch
 
 from unitrace._capture._recorder import Options, scratch_folder
 from unitrace.conformance._workloads._pytorch import TorchJob
-from unitrace.conformance._workloads.scenarios import Studio, record
+from unitrace.conformance._workloads.scenarios import PAUSE_S, Studio, record
 
 RANKS = 2
 LATE_RANK = 1
 LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 
 
-def record_straggler(folder: Path) -> list[Path]:
+def record_straggler(folder: Path, *, pause_s: float = PAUSE_S) -> list[Path]:
     """Record one file per rank in `folder`."""
-    folder.mkdir(exist_ok=True)
     with scratch_folder() as scratch:
-        torch.multiprocessing.spawn(_train_rank, args=(scratch / "store", folder), nprocs=RANKS)
+        torch.multiprocessing.spawn(_train_rank, args=(scratch / "store", folder, pause_s), nprocs=RANKS)
     return [folder / _file_name(rank) for rank in range(RANKS)]
 
 
@@ -27,7 +26,7 @@ def _file_name(rank: int) -> str:
     return f"rank{rank}.json"
 
 
-def _train_rank(rank: int, store: Path, folder: Path) -> None:
+def _train_rank(rank: int, store: Path, folder: Path, pause_s: float) -> None:
     os.environ["GLOO_SOCKET_IFNAME"] = LOOPBACK
     torch.distributed.init_process_group("gloo", init_method=store.as_uri(), rank=rank, world_size=RANKS)
     job = TorchJob("mlp")
@@ -36,7 +35,7 @@ def _train_rank(rank: int, store: Path, folder: Path) -> None:
 
         def train() -> None:
             if rank == LATE_RANK:
-                recording.pause()
+                recording.pause(pause_s)
             job.train(job.batch)
 
         record(recording, train, when_ready=torch.distributed.barrier)

@@ -32,12 +32,14 @@ class Recording:
     """Each step, timed from just inside its mark."""
     pause_ns: list[int] = field(default_factory=list)
     """Each planted delay, as long as it really was."""
+    load_ns: list[int] = field(default_factory=list)
+    """Each wait for the loader."""
     total_ns: int = 0
     """From just before the first mark to just after the last."""
 
-    def pause(self) -> None:
+    def pause(self, seconds: float) -> None:
         start_ns = time.perf_counter_ns()
-        time.sleep(PAUSE_S)
+        time.sleep(seconds)
         self.pause_ns.append(time.perf_counter_ns() - start_ns)
 
 
@@ -54,12 +56,19 @@ class Studio:
             job = make_job(self.framework, model)
             return record(recording, lambda: job.train(job.batch), marked=marked)
 
-    def slow_loader(self, name: str, options: Options) -> Recording:
+    def slow_loader(self, name: str, options: Options, *, pause_s: float = PAUSE_S) -> Recording:
         """The loader pauses before each batch."""
         with self.recording(name, options) as recording:
             job = make_job(self.framework)
-            batches = job.batches(recording.pause)
-            return record(recording, lambda: job.train(next(batches)))
+            batches = job.batches(lambda: recording.pause(pause_s))
+
+            def load_and_train() -> None:
+                start_ns = time.perf_counter_ns()
+                batch = next(batches)
+                recording.load_ns.append(time.perf_counter_ns() - start_ns)
+                job.train(batch)
+
+            return record(recording, load_and_train)
 
     def python_stall(self, name: str, options: Options) -> Recording:
         """A plain Python function pauses after each update."""
@@ -77,11 +86,17 @@ class Studio:
 
             return record(recording, train_and_log)
 
-    def cold_start(self, name: str, options: Options) -> Recording:
-        """An unmarked loop, recorded from the model's very first step."""
+    def cold_start(self, name: str, options: Options, *, set_up_s: float = 0) -> Recording:
+        """An unmarked loop, recorded from the model's very first step, to which `set_up_s` adds one-time work."""
         with self.recording(name, options) as recording:
             job = make_job(self.framework)
-            return record(recording, lambda: job.train(job.batch), warm_steps=0, marked=False)
+
+            def train() -> None:
+                job.train(job.batch)
+                if set_up_s and not recording.pause_ns:
+                    recording.pause(set_up_s)
+
+            return record(recording, train, warm_steps=0, marked=False)
 
     def train_and_validate(self, name: str, options: Options) -> Recording:
         """Every third step is a forward pass with no gradients."""
@@ -131,6 +146,7 @@ def record(
     for _ in range(warm_steps):
         step()
     recording.pause_ns.clear()
+    recording.load_ns.clear()
     recorder.warm()
     when_ready()
     with scratch_folder() as folder:

@@ -1,0 +1,112 @@
+"""unitrace's operator totals beside each framework's own, for the same recording."""
+
+import json
+from collections import Counter
+
+import pytest
+
+import unitrace
+from unitrace._capture._recorder import Options
+from unitrace.conformance._workloads._job import BATCH, LAYERS, make_job
+from unitrace.conformance._workloads.scenarios import STEPS, record
+
+proves, timed = pytest.mark.proves, pytest.mark.timed
+
+ROUNDING_NS = 5_000  # for each execution: the frameworks round to microseconds, and MXNet reads its clock twice
+
+
+def key_averages(recording):
+    rows = [row for row in recording.recorder._profiler.key_averages() if row.key.startswith("aten::")]
+    return {row.key: (row.count, row.self_cpu_time_total * 1e3) for row in rows}
+
+
+def xprof_op_statistics(recording):
+    from xprof.convert.raw_to_tool_data import xspace_to_tool_data
+
+    table = json.loads(xspace_to_tool_data([str(recording.path)], "framework_op_stats", {"use_saved_result": False})[0])
+    counts, times = Counter(), Counter()
+    for cells in table[0]["rows"]:
+        row = {column["id"]: cell["v"] for column, cell in zip(table[0]["cols"], cells["c"], strict=True)}
+        counts[row["type"]] += row["occurrences"]
+        times[row["type"]] += row["total_self_time"] * 1e3
+    return {name: (count, times[name]) for name, count in counts.items() if name != "IDLE"}
+
+
+def aggregate_statistics(recording):
+    import mxnet
+
+    rows = json.loads(mxnet.profiler.dumps(format="json"))["Time"]["operator"]
+    return {name: (row["Count"], row["Total"] * 1e6) for name, row in rows.items()}
+
+
+def record_with_totals(studio, model):
+    with studio.recording(
+        "host.xplane.pb" if studio.framework == "tensorflow" else "trace", Options(unbulk=True)
+    ) as it:
+        job = make_job(studio.framework, model)
+
+        def forget_earlier_totals():
+            if studio.framework == "mxnet":
+                import mxnet
+
+                mxnet.profiler.dumps(reset=True)
+
+        return record(it, lambda: job.train(job.batch), when_ready=forget_earlier_totals)
+
+
+ORACLES = {"pytorch": key_averages, "tensorflow": xprof_op_statistics, "mxnet": aggregate_statistics}
+agrees = proves(
+    "Operator totals agree with", pytorch="`key_averages()`", tensorflow="XProf", jax="`ProfileData`", mxnet="`dumps()`"
+)
+
+
+@agrees
+@timed
+@pytest.mark.parametrize("model", ["mlp", "conv"])
+def test_operator_totals_agree_with_the_frameworks(studio, framework, model):
+    recording = record_with_totals(studio, model)
+    rows = unitrace.analyze(unitrace.load(recording.path), window="trace").ops.rows
+    if framework == "jax":
+        return compare_with_profile_data(recording, rows)
+    ours, theirs = {row.name: row for row in rows}, ORACLES[framework](recording)
+    heavy = {name: total for name, total in theirs.items() if total[1] > 0.01 * sum(ns for _, ns in theirs.values())}
+    assert len(heavy) >= 2
+    for name, (count, self_ns) in heavy.items():
+        assert ours[name].self_ns == pytest.approx(self_ns, rel=0.01, abs=count * ROUNDING_NS), name
+    heaviest = max(heavy, key=lambda name: heavy[name][1])
+    assert ours[heaviest].count == heavy[heaviest][0]
+    return None
+
+
+def compare_with_profile_data(recording, rows):
+    """XProf has no operator statistics for JAX on a CPU, so add up what JAX's own reader finds."""
+    import jax
+
+    profile = jax.profiler.ProfileData.from_file(str(recording.path))
+    events = [event for plane in profile.planes for line in plane.lines for event in line.events]
+    operators = [event for event in events if "hlo_op" in dict(event.stats) and not event.name.startswith("end: ")]
+    assert sum(row.count for row in rows) == len(operators) > 0
+    assert sum(row.self_ns for row in rows) == pytest.approx(sum(event.duration_ns for event in operators), rel=0.01)
+
+
+def flops_per_step(recording):
+    rows = unitrace.analyze(unitrace.load(recording.path), window="steps").ops_by("shape").rows
+    return sum(row.flops or 0 for row in rows if row.family in ("matmul", "convolution")) / STEPS
+
+
+@proves("FLOPs of the MLP match a count by hand", mxnet="no")
+def test_flops_of_the_mlp(studio):
+    products = {name: 2 * BATCH["mlp"] * inputs * outputs for name, (inputs, outputs) in LAYERS.items()}
+    # Forward, the weights' gradient and the inputs' gradient, which the first layer does not need.
+    assert flops_per_step(studio.steady("trace", Options(shapes=True))) == 3 * sum(products.values()) - products["fc1"]
+
+
+@proves("FLOPs match `torch.utils.flop_counter`", pytorch="yes", others="-")
+@pytest.mark.parametrize("model", ["mlp", "conv"])
+def test_flops_agree_with_torch(studio, model):
+    from torch.utils.flop_counter import FlopCounterMode
+
+    job = make_job("pytorch", model)
+    with FlopCounterMode(display=False) as counter:
+        job.train(job.batch)
+    assert flops_per_step(studio.steady("trace", Options(shapes=True), model=model)) == counter.get_total_flops()

@@ -28,7 +28,7 @@ _ENDS_STRING = {
     b"}": re.compile(rb"\s*(?:,\s*(?:" + KEY + rb'|\}|(?:"[^"]*"?\s*)?\Z)|\}' + _AFTER_CONTAINER + rb"|\Z)"),
     b"]": re.compile(rb"\s*(?:,\s*(?:[\"\[\]{\d-]|true|false|null|\Z)|\]" + _AFTER_CONTAINER + rb"|\Z)"),
 }
-_SURELY_ENDS_STRING = re.compile(rb'\s*(?:,\s*(?:%b|"traceEvents"\s*:)|, *\r?\n|\n\s*[}\]])' % EVENT_KEY)
+_SURELY_ENDS_STRING = re.compile(rb'\s*(?:,\s*(?:%b|"traceEvents"\s*:)|, *\r?\n|\n\s*[}\]]|\}\s*\}\s*\])' % EVENT_KEY)
 _QUOTE = re.compile(rb'(,\s*\{\s*(?=%s))?(?<!\\)(\\*)"' % EVENT_KEY)
 _EVENT_START = re.compile(rb"\{\s*" + EVENT_KEY)
 _MAX_FURTHER_QUOTES = 200

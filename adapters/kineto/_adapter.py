@@ -47,7 +47,11 @@ class KinetoAdapter:
         return opening == b"{" and (len(head) >= _HEAD_BYTES or _EVIDENCE.search(head) is not None)
 
     def read(self, source: Source, builder: TraceBuilder) -> Trace:
-        return builder.build(_fill(source, builder))
+        try:
+            header = _fill(source, builder)
+        except RecursionError as error:  # only where the limit on depth was raised
+            raise UnreadableTrace("its JSON is nested too deeply to be read. Record the trace again.") from error
+        return builder.build(header)
 
 
 def _fill(source: Source, builder: TraceBuilder) -> Header:

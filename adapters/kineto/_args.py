@@ -6,9 +6,8 @@ distinct value.
 
 from collections import defaultdict, deque
 from decimal import Decimal
-from functools import partial
 from hashlib import blake2b
-from itertools import repeat
+from itertools import compress, repeat
 from operator import attrgetter
 from typing import Annotated, Any
 
@@ -26,36 +25,38 @@ NO_FACTS = b"{}"
 
 _ID_COLUMNS = frozenset({"correlation", "recorded", "sequence", "address"})
 _HASH_BYTES = 7
+_ABSENT = Raw()
 _OBJECT = msgspec.json.Decoder(dict[str, Raw])
 _ENCODER = msgspec.json.Encoder()
 
 
 class Layout:
-    """Which arguments to take. `cues` are texts without which no event has any of the facts."""
+    """Which arguments to take. An event has facts if it has one of `leading`; `further` ones only come with those."""
 
-    def __init__(self, columns: dict[str, str], facts: tuple[str, ...] = (), cues: tuple[bytes, ...] = ()) -> None:
-        self._columns, self._cues = columns, cues
-        self._facts = {f"fact{number}": key for number, key in enumerate(facts)}
-        numbers: list[Any] = [(name, Int64, 0 if name == "bytes" else MISSING) for name in columns]
-        texts: list[Any] = [(name, Raw, UNSET) for name in self._facts]
-        self._plain = msgspec.defstruct("Args", numbers, rename=columns, gc=False)
-        self._full = msgspec.defstruct("Args", numbers + texts, rename=columns | self._facts, gc=False)
+    def __init__(self, columns: dict[str, str], leading: tuple[str, ...] = (), further: tuple[str, ...] = ()) -> None:
+        self._columns = columns
+        self._facts = {f"fact{number}": key for number, key in enumerate(leading + further)}
+        self._leading = list(self._facts)[: len(leading)]
+        fields: list[Any] = [(name, Int64, 0 if name == "bytes" else MISSING) for name in columns]
+        fields += [(name, Raw, _ABSENT) for name in self._facts]
+        self.type = msgspec.defstruct("Args", fields, rename=columns | self._facts, omit_defaults=True, gc=False)
 
-    def decode(self, args: list[Raw], fact_ids: defaultdict[bytes, int]) -> Table:
-        array = b"[%b]" % b",".join(args)
-        has_facts = any(cue in array for cue in self._cues)
-        layout = self._full if has_facts else self._plain
-        rows = decode_events(array, layout, partial(self._salvage, layout))
+    def parse(self, args: list[Raw]) -> list[Struct]:
+        return decode_events(b"[%b]" % b",".join(args), self.type, self._salvage)
+
+    def table(self, rows: list[Struct], fact_ids: defaultdict[bytes, int]) -> Table:
+        """The rows are spent: their numbers are cleared, which leaves the facts to be encoded."""
         table: Table = {name: np.fromiter(map(attrgetter(name), rows), np.int64, len(rows)) for name in self._columns}
-        if has_facts:
+        if self._facts:
+            has_facts = bytes(map(any, map(attrgetter(*self._leading), rows)))
+            chosen = list(compress(rows, has_facts))
             for name in self._columns:
-                deque(map(setattr, rows, repeat(name), repeat(UNSET)), maxlen=0)
-            table["facts"] = ids_of(map(_ENCODER.encode, rows), fact_ids, len(rows))
-        elif self._facts:
+                deque(map(setattr, chosen, repeat(name), repeat(UNSET)), maxlen=0)
             table["facts"] = np.full(len(rows), fact_ids[NO_FACTS], np.int32)
+            table["facts"][np.frombuffer(has_facts, bool)] = ids_of(map(_ENCODER.encode, chosen), fact_ids)
         return table
 
-    def _salvage(self, layout: type[Struct], args: Raw) -> Struct:
+    def _salvage(self, args: Raw) -> Struct:
         given = members(args)
         values: dict[str, Any] = {name: given[key] for name, key in self._facts.items() if key in given}
         for name, key in self._columns.items():
@@ -63,7 +64,7 @@ class Layout:
             number = as_id(value) if name in _ID_COLUMNS else as_integer(value)
             if number is not None:
                 values[name] = number
-        return layout(**{name: value for name, value in values.items() if name in layout.__struct_fields__})
+        return self.type(**values)
 
 
 def members(json: bytes | Raw) -> dict[str, Raw]:
@@ -90,23 +91,18 @@ def as_id(value: object) -> int | None:
     return int.from_bytes(blake2b(str(value).encode(), digest_size=_HASH_BYTES).digest(), "big")
 
 
-_COLLECTIVE_FACTS = (
-    *("Collective name", "In msg nelems", "Out msg nelems", "dtype"),
-    *("Group size", "Process Group Name", "Process Group ID"),
-)
-_OPERATOR_FACTS = (
-    *("Input Dims", "Input dims", "Input type", "Concrete Inputs"),
-    *("Call stack", "Module Hierarchy", "flops", "Flops"),
-)
+_COLLECTIVE_FACTS = ("In msg nelems", "Out msg nelems", "dtype", "Group size", "Process Group Name", "Process Group ID")
 LAYOUTS = {
     Group.OPERATORS: Layout(
         {"tie": "External id", "sequence": "Sequence number", "forward_thread": "Fwd thread id"},
-        _OPERATOR_FACTS + _COLLECTIVE_FACTS,
-        (b'"Input ', b'"Call stack"', b'"Module Hierarchy"', b'lops"', b'"Collective name"'),
+        ("Input Dims", "Input dims", "Call stack", "Module Hierarchy", "flops", "Collective name"),
+        ("Input type", "Concrete Inputs", *_COLLECTIVE_FACTS),
     ),
     Group.FRAMES: Layout({"tie": "Python id"}),
     Group.CALLS: Layout({"correlation": "correlation"}),
-    Group.WORK: Layout({"correlation": "correlation"}, ("bytes", "size", "direction", *_COLLECTIVE_FACTS), (b"{",)),
+    Group.WORK: Layout(
+        {"correlation": "correlation"}, ("bytes", "size", "direction", "Collective name"), _COLLECTIVE_FACTS
+    ),
     Group.SYNCS: Layout(
         {"correlation": "correlation", "stream": "wait_on_stream", "recorded": "wait_on_cuda_event_record_corr_id"}
     ),

@@ -1,45 +1,27 @@
 """Turn one chunk of events into columns. This is the hot path: it runs no Python for an ordinary event."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
+from functools import partial
 from itertools import starmap
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec import Raw, Struct
+from msgspec import Raw
 
-from unitrace.adapters._json import NO_TIME, decode_events, decode_loosely, exact_ns, nearest_ns
-from unitrace.adapters.kineto._args import LAYOUTS, Int64, as_id, as_integer, members
-from unitrace.adapters.kineto._columns import MISSING, Array, Table, ids_of, new_ids
+from unitrace.adapters._json import NO_TIME, decode_loosely, exact_ns, nearest_ns
+from unitrace.adapters.kineto._args import LAYOUTS, members
+from unitrace.adapters.kineto._columns import Array, Table, ids_of, new_ids
+from unitrace.adapters.kineto._event import Event, read_events
 from unitrace.adapters.kineto._groups import SPAN_GROUPS, Group, group_of
 from unitrace.schema._attributes import AttributeBlock
 
-_NO_ARGS = Raw(b"{}")
 _WITH_ATTRIBUTES = (*SPAN_GROUPS, Group.INSTANTS)
 _WITH_CATEGORY = (Group.SYNCS, Group.OVERHEAD, Group.OTHERS)  # their kind does not tell it
 _WITH_TEXT = (Group.COUNTERS, Group.THREAD_NAMES)
 _MAX_WHOLE_US = 1 << 52  # a double holds it exactly, and its nanoseconds fit 63 bits
-
-
-class _Event(Struct, gc=False):
-    """The fields are in the order in which Kineto writes them, which is the order in which msgspec looks."""
-
-    ph: str = ""
-    cat: str = ""
-    name: str = ""
-    pid: int | str = ""
-    tid: int | str = ""
-    ts: Int64 | float = math.nan
-    dur: float = math.nan
-    args: Raw = _NO_ARGS
-    id: Int64 = MISSING
-
-
-class _Time(Struct, gc=False):
-    ts: Raw = Raw(b"null")
 
 
 @dataclass(frozen=True)
@@ -55,24 +37,25 @@ class Chunk:
 
 
 def decode_chunk(array: bytes, *, keep_attributes: bool) -> Chunk:
-    events = decode_events(array, _Event, _salvage)
+    read = read_events(array, keep_text=keep_attributes)
+    events = read.events
     signature_ids, fact_ids, size = new_ids(), new_ids(), len(events)
     signature = ids_of(map(attrgetter("ph", "cat", "name", "pid", "tid"), events), signature_ids, size)
     groups = np.fromiter(starmap(group_of, signature_ids), np.uint8)[signature]
     counts = np.bincount(groups, minlength=len(Group))
     objects = np.fromiter(events, object, size)
-    times = _Times(array)
+    times = _Times(partial(read.time_texts, array))
     tables: dict[Group, Table] = {}
     attributes: list[bytes | Raw] = []
     for group in map(Group, np.flatnonzero(counts[: Group.REDUNDANT]).tolist()):
         rows = np.flatnonzero(groups == group)
-        chosen: list[_Event] = objects[rows].tolist()
+        chosen: list[Event] = objects[rows].tolist()
         args = list(map(attrgetter("args"), chosen))
         table = tables[group] = {"signature": signature[rows], "start": times.starts(chosen, rows)}
         if group in SPAN_GROUPS or group == Group.WINDOW:
             table["duration"] = nearest_ns(np.fromiter(map(attrgetter("dur"), chosen), np.float64, len(rows)))
         if group in LAYOUTS:
-            table.update(LAYOUTS[group].decode(args, fact_ids))
+            table.update(LAYOUTS[group].table(args if group in read.parsed else LAYOUTS[group].parse(args), fact_ids))
         elif group == Group.FLOWS:
             table["id"] = np.fromiter(map(attrgetter("id"), chosen), np.int64, len(rows))
         elif group in _WITH_TEXT:
@@ -87,11 +70,11 @@ def decode_chunk(array: bytes, *, keep_attributes: bool) -> Chunk:
 class _Times:
     """Exact starts. Only fractions on a clock as large as Unix time need the chunk's text to be read again."""
 
-    def __init__(self, array: bytes) -> None:
-        self._array = array
+    def __init__(self, read_texts: Callable[[], list[Raw]]) -> None:
+        self._read_texts = read_texts
         self._texts: Array | None = None
 
-    def starts(self, events: list[_Event], rows: Array) -> Array:
+    def starts(self, events: list[Event], rows: Array) -> Array:
         stated = list(map(attrgetter("ts"), events))
         doubles = np.fromiter(stated, np.float64, len(stated))
         starts = nearest_ns(doubles)
@@ -106,8 +89,7 @@ class _Times:
 
     def _texts_of(self, rows: Array) -> list[Raw]:
         if self._texts is None:
-            times = decode_events(self._array, _Time, lambda _: _Time())
-            self._texts = np.fromiter(map(attrgetter("ts"), times), object, len(times))
+            self._texts = np.fromiter(self._read_texts(), object)
         texts: list[Raw] = self._texts[rows].tolist()
         return texts
 
@@ -124,29 +106,5 @@ def _parse_ns(texts: list[Raw]) -> Array:
     return np.array([exact_ns(decode_loosely(text)) for text in texts], np.int64)
 
 
-def _salvage(entry: Raw) -> _Event:
-    """An event with a field of an unexpected type. What cannot be understood counts as missing."""
-    given = members(entry)
-    value = {key: decode_loosely(text) for key, text in given.items() if key != "args"}
-    duration_ns, flow = exact_ns(value.get("dur")), as_id(value.get("id"))
-    return _Event(
-        ph=phase if isinstance(phase := value.get("ph"), str) else "",
-        cat=_as_text(value.get("cat")),
-        name=_as_text(value.get("name")),
-        pid=_as_text(value.get("pid")),
-        tid=_as_text(value.get("tid")),
-        ts=math.inf,  # has the time read from its text
-        dur=math.nan if duration_ns == NO_TIME else duration_ns / 1000,
-        args=given.get("args", _NO_ARGS),
-        id=MISSING if flow is None else flow,
-    )
-
-
-def _as_text(value: object) -> str:
-    if isinstance(value, Decimal) and (number := as_integer(value)) is not None:
-        return str(number)
-    return str(value) if isinstance(value, str | int | Decimal) else ""
-
-
-def _with_category(event: _Event) -> bytes:
+def _with_category(event: Event) -> bytes:
     return msgspec.json.encode({"cat": event.cat, **members(event.args)})

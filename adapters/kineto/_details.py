@@ -104,7 +104,7 @@ def operator_detail(name: str, facts: Facts) -> Detail:
         dtypes=dtypes,
         arguments=_texts(facts.get("Concrete Inputs")) if _NEEDS_ARGUMENTS.search(name) else (),
         bytes=size_bytes,
-        flops=_flops(facts.get("flops", facts.get("Flops"))),
+        flops=_flops(facts.get("flops")),
         members=fused_members(name),
         collective=collective,
         site=_site(facts.get("Call stack")),

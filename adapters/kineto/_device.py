@@ -126,7 +126,7 @@ def report_missing_work(recording: Recording, builder: TraceBuilder) -> bool:
     if any(each.cat == "cuda_profiler_range" for each in recording.signatures):
         builder.count(notices.COUNTERS_ONLY)
     elif is_launch.any():
-        builder.count(notices.KERNELS_MISSING, np.count_nonzero(is_launch))
+        builder.count(notices.KERNELS_MISSING, int(is_launch.sum()))
     elif not len(work["kind"]) and _shows_a_gpu(recording):
         builder.count(notices.HOST_ONLY)
     else:

@@ -73,7 +73,7 @@ def _join(group: Group, parts: list[Table]) -> Table:
     if parts:
         return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
     empty = {name: np.empty(0, np.int64) for name in ("signature", "start", "duration", "facts", "id")}
-    return empty | (LAYOUTS[group].decode([], new_ids()) if group in LAYOUTS else {})
+    return empty | (LAYOUTS[group].table([], new_ids()) if group in LAYOUTS else {})
 
 
 def _drop_lost_times(tables: dict[Group, Table]) -> int:
@@ -117,7 +117,7 @@ def settle_durations(recording: Recording, builder: TraceBuilder) -> None:
         duration = recording.tables[group]["duration"]
         lost = (duration == NO_TIME) | (duration > _LONGEST_RECORDING_NS)
         duration[lost] = 0
-        builder.count(notices.LOST_DURATIONS, np.count_nonzero(lost))
+        builder.count(notices.LOST_DURATIONS, int(lost.sum()))
 
 
 def _pair_begins_with_ends(recording: Recording, builder: TraceBuilder) -> None:

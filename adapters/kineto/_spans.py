@@ -82,6 +82,6 @@ def _assign(recording: Recording, group: Group, role: Callable[[Signature], Role
 
 def _report_unknown_categories(recording: Recording, builder: TraceBuilder) -> None:
     unknown = {each.cat for each in recording.used(Group.OTHERS).values() if not is_device_marker(each)}
-    count = np.count_nonzero(recording.column(Group.OTHERS, lambda signature: not is_device_marker(signature), bool))
+    is_unknown = recording.column(Group.OTHERS, lambda signature: not is_device_marker(signature), bool)
     names = [name[:_MAX_CATEGORY_LENGTH] or "unnamed" for name in sorted(unknown)[:_MAX_NAMED_CATEGORIES]]
-    builder.count(notices.unknown_categories(names), count)
+    builder.count(notices.unknown_categories(names), int(is_unknown.sum()))

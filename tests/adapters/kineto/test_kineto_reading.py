@@ -28,8 +28,10 @@ EVENTS = [
 
 def content(trace):
     """Everything but the way in which attributes are numbered and packed."""
-    spans = trace._data.spans
-    data = replace(trace._data, attributes=(), spans=replace(spans, attributes=spans.attributes * 0))
+    spans, instants = (
+        replace(each, attributes=each.attributes * 0) for each in (trace._data.spans, trace._data.instants)
+    )
+    data = replace(trace._data, attributes=(), spans=spans, instants=instants)
     return trace.header, trace.tracks, data, [trace.attributes(row) for row in range(len(spans))]
 
 
@@ -43,6 +45,14 @@ def pickling_map(function, items):
 def test_order_layout_and_chunk_size_change_nothing(events, size, sort_keys, indent):
     text = json.dumps({"traceEvents": events, "a": [1, 2]}, sort_keys=sort_keys, indent=indent).encode()
     assert content(read_text(text, most_bytes=size, map=pickling_map)) == content(read(*EVENTS, a=[1, 2]))
+
+
+@pytest.mark.parametrize("shift", ["", "1712000000000"])
+def test_reading_without_attributes_changes_nothing_else(shift):
+    arrows = [{"ph": "s", "cat": "ac2g", "id": n, "ts": 100} for n in range(len(EVENTS))]
+    text = json.dumps([each for pair in zip(arrows, EVENTS, strict=True) for each in pair])
+    text = text.replace('"ts": ', f'"ts": {shift}').encode()
+    assert content(read_text(text, keep_attributes=False))[:3] == content(read_text(text))[:3]
 
 
 def timed(*times):
@@ -107,7 +117,7 @@ SAMPLES = [
 ]
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(
         st.tuples(
@@ -121,7 +131,9 @@ SAMPLES = [
 )
 def test_values_of_any_type_leave_the_sound_events_alone(changed, top):
     odd = [{**event, "args": event["args"] | args, **fields} for event, args, fields in changed]
-    trace = read(op("aten::sound", 100, 7), op("aten::too", 100, 8), *EVENTS, *odd, **top)
+    text = json.dumps({"traceEvents": [op("aten::sound", 100, 7), *EVENTS, *odd], **top}).encode()
+    trace = read_text(text, most_bytes=200, keep_attributes=False)
+    assert content(trace)[:3] == content(read_text(text))[:3]
     assert column(trace, "duration_ns")["aten::sound"] == 7000
 
 

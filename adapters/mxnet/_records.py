@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, count
-from operator import attrgetter
+from operator import attrgetter, getitem
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import DecodeError, Raw, Struct, json
 from numpy.typing import NDArray
 
 from unitrace.adapters._json import decode_events
+from unitrace.adapters._json._syntax import is_deeper, too_deep
+from unitrace.schema import Limits
 
 Ints = NDArray[np.signedinteger[Any]]
 Id = int | float | str  # tools that re-save a file turn 64-bit ids into floats or text
@@ -29,14 +32,21 @@ class Label(NamedTuple):
     tid: Id
 
 
-class _Record(Struct, gc=False):
+class _LooseRecord(Struct, gc=False):
     name: str = ""
     cat: str = ""
     ph: str = ""
     ts: float = float("nan")  # a double holds whole microseconds exactly until the year 2255
-    args: dict[str, float | str] = {}  # noqa: RUF012 (msgspec copies the default)
+    args: dict[str, float | str] | None = None
     pid: Id = 0
     tid: Id = 0
+
+
+class _Record(_LooseRecord, forbid_unknown_fields=True):
+    """Just what MXNet writes, so a record that fits is known to be shallow."""
+
+    id: Id = 0
+    s: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,8 +66,8 @@ class Records:
         return np.fromiter(chosen, bool)[self.label]
 
 
-def decode_chunk(array: bytes) -> Records:
-    records = decode_events(array, _Record, lambda _: _Record())
+def decode_chunk(limits: Limits, array: bytes) -> Records:
+    records: list[_LooseRecord] = decode_events(array, _Record, partial(_salvage, limits))
     ids: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
     label = np.fromiter(map(ids.__getitem__, map(attrgetter(*Label._fields), records)), np.int32, len(records))
     labels = list(map(Label._make, ids))
@@ -75,7 +85,7 @@ def decode_chunk(array: bytes) -> Records:
         time_ns=whole_us.astype(np.int64) * 1000 + np.rint((time_us[usable] - whole_us) * 1000).astype(np.int64),
         values=values[usable[is_counter]],
         process_names={
-            record.pid: str(record.args.get("name", ""))
+            record.pid: str((record.args or {}).get("name", ""))
             for record in map(records.__getitem__, np.flatnonzero(is_metadata).tolist())
             if record.name == "process_name"
         },
@@ -83,12 +93,22 @@ def decode_chunk(array: bytes) -> Records:
     )
 
 
-def _counter_values(counters: list[_Record]) -> NDArray[np.float64]:
-    values: list[Any] = list(map(dict.get, map(attrgetter("args"), counters), map(attrgetter("name"), counters)))
+def _salvage(limits: Limits, entry: Raw) -> _LooseRecord:
+    if is_deeper(bytes(entry), limits.max_depth):
+        raise too_deep(limits)
     try:
-        return np.array(values, np.float64)
-    except ValueError:
-        return np.array([None if isinstance(value, str) else value for value in values], np.float64)
+        return json.decode(entry, type=_LooseRecord)
+    except DecodeError:
+        return _LooseRecord()
+
+
+def _counter_values(counters: list[_LooseRecord]) -> NDArray[np.float64]:
+    try:
+        values = map(getitem, map(attrgetter("args"), counters), map(attrgetter("name"), counters))
+        return np.fromiter(values, np.float64, len(counters))
+    except (KeyError, TypeError, ValueError):
+        found = ((counter.args or {}).get(counter.name) for counter in counters)
+        return np.array([value if isinstance(value, float) else np.nan for value in found], np.float64)
 
 
 def join(chunks: Iterable[Records]) -> Records:

@@ -15,7 +15,7 @@ _GPU = re.compile(r"gpu/(\d{1,6})")
 _HOST = ""
 _NEVER_NS = np.iinfo(np.int64).max
 # The engine is never idle for long while the program waits for it, unless it does work that it does not record.
-_UNEXPLAINED_WAIT_SHARE = 0.5
+_UNEXPLAINED_WAIT_SHARE = 0.25
 _UNEXPLAINED_WAIT_NS = 1_000_000
 
 

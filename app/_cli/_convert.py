@@ -14,11 +14,22 @@ from unitrace._cli._command import UNUSABLE
 from unitrace._cli._output import warn, write
 from unitrace._cli._reading import Reading, TraceArgument
 from unitrace._render._safety import printable
+from unitrace.core._options import Choice
 
 if TYPE_CHECKING:
+    from unitrace._analysis import Analysis
     from unitrace._input import Input
 
 _SOURCE_SUFFIXES = {".gz", ".zst", ".bz2", ".xz", ".json", ".pb", ".xplane", ".trace", ".pt", ".unitrace"}
+
+
+class Form(Choice):
+    UNITRACE = "unitrace"
+    PERFETTO = "perfetto"
+    PARQUET = "parquet"
+
+
+_SUFFIXES = {Form.UNITRACE: ".unitrace", Form.PERFETTO: ".perfetto.json.gz", Form.PARQUET: ".parquet"}
 
 
 def convert(
@@ -26,44 +37,72 @@ def convert(
     selecting: Selecting,
     reading: Reading,
     out: Annotated[
-        str, typer.Option("-o", "--output", metavar="OUT", help="The file to write; a directory for several traces.")
+        str,
+        typer.Option(
+            "-o", "--output", metavar="OUT", help="The file to write; a directory for Parquet or for several traces."
+        ),
     ],
+    to: Annotated[
+        Form, typer.Option(help="unitrace's small, fast file; JSON for the Perfetto viewer; or Parquet tables.")
+    ] = Form.UNITRACE,
 ) -> None:
-    """Convert a trace, or each trace of a directory, to a small file that loads fast."""
+    """Convert a trace, or each trace of a directory, to a file that loads fast, or for Perfetto or Parquet."""
     from unitrace.schema import UnreadableTrace
-    from unitrace.schema._atomic import refuse_overwriting
 
     found = reading.find(trace)
-    targets = _targets(found.inputs, out, ".unitrace")
-    sources = {input.path for input in found.inputs if input.path}
-    for target in filter(Path.exists, targets):
-        refuse_overwriting(target, sources)
+    targets = _targets(found.inputs, out, to)
+    _check(targets, to, {input.path for input in found.inputs if input.path})
     warn(notice.message for notice in found.notices)
     failed = 0
     for input, target in zip(found.inputs, targets, strict=True):
         try:
-            whole = reading.read(input, keep_attributes=True)
+            whole = reading.read(input, keep_attributes=to == Form.UNITRACE)
         except UnreadableTrace as error:
             if len(targets) == 1:
                 raise
             failed += 1
             warn([f"left out {error}"])
             continue
-        part = selecting.analyze(whole).excerpt
         if target != Path(out):
             _make_folder(target.parent)
-        part.save(target)
+        _save(selecting.analyze(whole), to, target)
         warn(f"{input.label}: " * (len(targets) > 1) + notice.message for notice in whole.warnings)
         write(printable(f"Wrote {target}"), sys.stderr)
     if failed == len(targets) or (failed and reading.strict):
         raise typer.Exit(UNUSABLE)
 
 
-def _targets(inputs: Sequence["Input"], out: str, suffix: str) -> list[Path]:
+def _check(targets: Sequence[Path], to: Form, sources: set[Path]) -> None:
+    """Refuse an output before any time goes on reading."""
+    from unitrace.schema._atomic import refuse_overwriting
+
+    for target in filter(os.path.exists, targets):
+        refuse_overwriting(target, sources)
+        if to == Form.PARQUET:
+            from unitrace._export._parquet import refuse_folder
+
+            refuse_folder(target, sources)
+
+
+def _save(analysis: "Analysis", to: Form, target: Path) -> None:
+    if to == Form.PERFETTO:
+        from unitrace._export._perfetto import write_perfetto
+
+        write_perfetto(analysis, target)
+    elif to == Form.PARQUET:
+        from unitrace._export._parquet import write_parquet
+
+        write_parquet(analysis, target)
+    else:
+        analysis.excerpt.save(target)
+
+
+def _targets(inputs: Sequence["Input"], out: str, to: Form) -> list[Path]:
     """Where each input goes. In a directory, files keep their names, with their folders' where two would clash."""
-    if len(inputs) == 1 and not out.endswith(("/", os.sep)) and not Path(out).is_dir():
+    into_folder = out.endswith(("/", os.sep)) or os.path.isdir(out)  # noqa: PTH112 (pathlib's can raise)
+    if len(inputs) == 1 and (to == Form.PARQUET or not into_folder):
         return [Path(out)]
-    paths = [PurePath(input.label) for input in inputs]
+    paths, suffix = [PurePath(input.label) for input in inputs], _SUFFIXES[to]
     counts = Counter(map(_stem, paths))
     stems = [_stem(path) if counts[_stem(path)] == 1 else f"{path.parent.name}-{path.name}" for path in paths]
     counts = Counter(stems)

@@ -1,0 +1,1 @@
+"""Write a trace in forms that other tools read."""

@@ -1,0 +1,84 @@
+"""The library's way in to comparing runs."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar
+
+from unitrace._analysis import Analysis, require_trace
+from unitrace._pages import _compare as layout
+from unitrace._settings import PathLike, Range, make_options
+from unitrace._shown import Shown
+from unitrace.core import _compare as core
+from unitrace.core._calibration import Calibration
+from unitrace.core._options import Options
+from unitrace.core._study import Study
+from unitrace.schema import Trace, UsageError
+
+_PERCENTAGE = re.compile(r"\s*(\d{1,6}\.?\d{0,9}|\.\d{1,9})\s*%\s*")
+
+
+class Comparison(Shown, core.Comparison):
+    _layout: ClassVar[Any] = layout
+
+
+def compare(
+    base: Trace | Iterable[Trace],
+    *others: Trace | Iterable[Trace],
+    fail_over: str | None = None,
+    window: str = "steady",
+    device: int | None = None,
+    step_name: str | None = None,
+    during: str | None = None,
+    steps: str | Range | None = None,
+    time: str | Range | None = None,
+    rules: PathLike | Iterable[PathLike] = (),
+    calibrate: Trace | None = None,
+) -> Comparison:
+    """Say how each of the others differs from the base, per step, and what explains it.
+
+    A side is a trace, or an iterable of repeated runs, which are taken one at a time. `fail_over` is a percentage such
+    as "5%": the result's `failed` then says whether a step is slower by more. The other options are as for `analyze`,
+    and apply to every side.
+    """
+    if not others:
+        raise UsageError("compare needs a base and at least one other trace.")
+    limit = parse_limit(fail_over)
+    options = make_options(
+        window=window, device=device, step_name=step_name, during=during, steps=steps, time=time, rules=rules
+    )
+    return compare_traces([(None, _traces(side)) for side in (base, *others)], options, limit, calibrate)
+
+
+def compare_traces(
+    sides: Iterable[tuple[str | None, Iterable[Trace]]], options: Options, limit: float | None, unbulked: Trace | None
+) -> Comparison:
+    """Compare sides, each given as its label and its traces."""
+    calibration = None if unbulked is None else Calibration.of(_study(unbulked, Options(rules=options.rules)))
+    gathered = [
+        core.gather(map(lambda trace: _study(trace, options), traces), label=label, calibration=calibration)  # noqa: C417 (a generator would hold each trace while the next is read)
+        for label, traces in sides
+    ]
+    return Comparison._of(core.compare_sides(gathered, limit))
+
+
+def compare_analyses(analyses: Sequence[Analysis]) -> Comparison:
+    """Compare each of some analyses with the first, reusing what they have computed."""
+    sides = [core.gather([each._study], calibration=each._calibration) for each in analyses]
+    return Comparison._of(core.compare_sides(sides))
+
+
+def parse_limit(given: object) -> float | None:
+    """A percentage as a fraction. A bare number is refused: 0.5 could mean 0.5% or 50%."""
+    if given is None:
+        return None
+    if not isinstance(given, str) or not (found := _PERCENTAGE.fullmatch(given)):
+        raise UsageError(f"--fail-over {given} is no percentage. Write the limit with a % sign, as in 5%.")
+    return float(found[1]) / 100
+
+
+def _study(trace: object, options: Options) -> Study:
+    return Study(require_trace(trace), options)
+
+
+def _traces(side: Trace | Iterable[Trace]) -> Iterable[Trace]:
+    return side if isinstance(side, Iterable) and not isinstance(side, str | bytes) else [require_trace(side)]

@@ -71,7 +71,9 @@ def _fill(source: Source, builder: TraceBuilder) -> Header:
     add_counters(recording, builder)
     return metadata.header(
         recording,
-        device_work_missing=report_missing_work(recording, builder),
+        device_work_missing=report_missing_work(
+            recording, builder, was_cut=bool(stream.faults[faults.CUT]), lists_devices=metadata.lists_devices
+        ),
         memory_is_relative=add_allocations(recording, tracks.devices, builder),
     )
 

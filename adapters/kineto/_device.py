@@ -114,8 +114,8 @@ def place_overhead(recording: Recording) -> None:
         overhead["track"][inside] = track[rows[inside]]
 
 
-def report_missing_work(recording: Recording, builder: TraceBuilder) -> bool:
-    """Whether a device ran kernels that the trace does not hold."""
+def report_missing_work(recording: Recording, builder: TraceBuilder, *, was_cut: bool, lists_devices: bool) -> bool:
+    """Whether a device ran, or may have run, kernels that the trace does not hold. Kineto writes them last."""
     work, calls = recording.tables[Group.WORK], recording.tables[Group.CALLS]
     if np.isin(work["kind"], (SpanKind.KERNEL, SpanKind.COLLECTIVE_KERNEL)).any():
         return False
@@ -125,6 +125,8 @@ def report_missing_work(recording: Recording, builder: TraceBuilder) -> bool:
         is_launch[work["cause"][work["cause"] >= 0]] = False
     if any(each.cat == "cuda_profiler_range" for each in recording.signatures):
         builder.count(notices.COUNTERS_ONLY)
+    elif was_cut and (lists_devices or is_launch.any() or _shows_a_gpu(recording)):
+        builder.count(notices.KERNELS_CUT_OFF)
     elif is_launch.any():
         builder.count(notices.KERNELS_MISSING, int(is_launch.sum()))
     elif not len(work["kind"]) and _shows_a_gpu(recording):

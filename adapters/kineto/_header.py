@@ -58,6 +58,10 @@ class Metadata:
             properties={key: _compact(value) for key, value in sorted(properties.items())},
         )
 
+    @property
+    def lists_devices(self) -> bool:
+        return bool(self._get("deviceProperties", list))
+
     def losses(self) -> list[str]:
         """The lines of the profiler's own log that report lost events."""
         lines = [line for key in ("ERROR", "WARNING") for line in self._get(key, list) if isinstance(line, str)]

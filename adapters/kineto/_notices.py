@@ -26,6 +26,11 @@ COUNTERS_ONLY = Notice(
     message="The profiler recorded hardware counters in place of kernel times, so device time is unknown. "
     "Record again without profiler_metrics.",
 )
+KERNELS_CUT_OFF = Notice(
+    code="device_work_missing",
+    message="The file ends before the part that would hold the GPU's kernels, so device time is unknown. "
+    "Copy the whole file, or record again.",
+)
 HOST_ONLY = Notice(
     code="device_work_missing",
     message="The program used a GPU, but its kernels were not recorded, so device time is unknown. "

@@ -150,6 +150,13 @@ def test_a_damaged_and_cut_file_gives_its_whole_events():
     assert [(notice.code, notice.damage) for notice in trace.warnings] == [("bare_quotes", True), ("truncated", True)]
 
 
+def test_a_cut_before_the_kernels_leaves_device_time_unknown():
+    text = json.dumps({"deviceProperties": [{"id": 0}], "traceEvents": [op("aten::mm", 1, 1), work("k", 3, 1, 1)]})
+    trace = read_text(text[:-9].encode())
+    assert trace.header.device_work_missing
+    assert "file ends before" in trace.warnings[0].message
+
+
 def test_the_profiler_before_kineto():
     host = {"ph": "X", "ts": 1, "dur": 1, "tid": 1, "pid": "CPU functions"}
     events = [

@@ -10,9 +10,12 @@ from unitrace._settings import PathLike, Range, choose, make_options
 from unitrace.core._calibration import Calibration
 from unitrace.core._groups import group_table
 from unitrace.core._idle import idle_table
+from unitrace.core._kernels import kernel_table
+from unitrace.core._memory import memory_table
 from unitrace.core._modules import module_table
 from unitrace.core._ops import op_table
 from unitrace.core._options import Grouping, Options
+from unitrace.core._path import path_table
 from unitrace.core._selection import excerpt
 from unitrace.core._step_table import step_table
 from unitrace.core._study import Study
@@ -69,8 +72,23 @@ class Analysis:
         return results.GroupTable._of(group_table(self._study.view, self._calibration))
 
     @cached_property
+    def kernels(self) -> results.KernelTable:
+        """Each kernel, copy and fill, copies by direction, and the depth of the device's queue."""
+        return results.KernelTable._of(kernel_table(self._study.view))
+
+    @cached_property
+    def memory(self) -> results.MemoryTable:
+        """Each device's memory over time, its peak, and its growth from step to step."""
+        return results.MemoryTable._of(memory_table(self._study.view))
+
+    @cached_property
+    def path(self) -> results.PathTable:
+        """The critical path of a typical step, by category and operator."""
+        return results.PathTable._of(path_table(self._study.view))
+
+    @cached_property
     def tables(self) -> Mapping[str, "pl.DataFrame"]:
-        """The polars frames "spans", "steps", "gaps", "counters" and "allocations". docs/query.md lists their columns."""
+        """The polars frames "spans", "steps", "gaps", "counters" and "allocations". See docs/query.md."""
         from unitrace.core._tables import Tables  # polars takes long to import
 
         return Tables(self._study.view)

@@ -2,12 +2,15 @@
 
 from typing import Any, ClassVar
 
-from unitrace._pages import _groups, _idle, _modules, _ops, _steps, _summary
+from unitrace._pages import _groups, _idle, _kernels, _memory, _modules, _ops, _path, _steps, _summary
 from unitrace._shown import Shown
 from unitrace.core import _groups as groups
 from unitrace.core import _idle as idle
+from unitrace.core import _kernels as kernels
+from unitrace.core import _memory as memory
 from unitrace.core import _modules as modules
 from unitrace.core import _ops as ops
+from unitrace.core import _path as path
 from unitrace.core import _step_table as steps
 from unitrace.core import _summary as summary
 
@@ -34,3 +37,15 @@ class ModuleTable(Shown, modules.ModuleTable):
 
 class GroupTable(Shown, groups.GroupTable):
     _layout: ClassVar[Any] = _groups
+
+
+class KernelTable(Shown, kernels.KernelTable):
+    _layout: ClassVar[Any] = _kernels
+
+
+class MemoryTable(Shown, memory.MemoryTable):
+    _layout: ClassVar[Any] = _memory
+
+
+class PathTable(Shown, path.PathTable):
+    _layout: ClassVar[Any] = _path

@@ -1,7 +1,7 @@
 """Keep a query to the trace's own tables.
 
-polars' SQL reads files (`FROM 'a.csv'`, `FROM read_csv(...)`) and writes them (`COPY`), and has no switch to stop it. So
-a statement must be a SELECT, and wherever a table can stand there must be a plain name or a subquery.
+polars' SQL reads files (`FROM 'a.csv'`, `FROM read_csv(...)`) and writes them (`COPY`), and has no switch to stop it.
+So a statement must be a SELECT, and wherever a table can stand there must be a plain name or a subquery.
 """
 
 import re

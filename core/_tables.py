@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from unitrace.core._arrays import Array, follow
+from unitrace.core._arrays import Array
 from unitrace.core._categories import CATEGORY_KEYS
 from unitrace.core._idle import idle_stretches
 from unitrace.core._intervals import Intervals

@@ -9,16 +9,19 @@ from unitrace._cli._output import Output
 from unitrace._cli._reading import Reading, TraceArgument
 
 
-def kernels() -> None:
-    raise NotImplementedError
+def kernels(trace: TraceArgument, output: Output, analysing: Analysing, reading: Reading) -> None:
+    """List the device's kernels and copies, with their times, launch delays and the depth of its queue."""
+    output.show(analysing.analyze(reading.one(trace)).kernels)
 
 
-def memory() -> None:
-    raise NotImplementedError
+def memory(trace: TraceArgument, output: Output, analysing: Analysing, reading: Reading) -> None:
+    """Show memory in use over time, what ran at its peak, and whether it grows from step to step."""
+    output.show(analysing.analyze(reading.one(trace)).memory)
 
 
-def path() -> None:
-    raise NotImplementedError
+def path(trace: TraceArgument, output: Output, analysing: Analysing, reading: Reading) -> None:
+    """Follow the critical path of a typical step: the work that sets its time, and not what is hidden."""
+    output.show(analysing.analyze(reading.one(trace)).path)
 
 
 def query(

@@ -21,7 +21,8 @@ def page(table: OpTable, top: int | None = None) -> Document:
     blocks: Document = [_annotations(table, rows) if table.by == Grouping.ANNOTATION else _operators(table, rows, noun)]
     if table.unclassified and table.by != Grouping.ANNOTATION:
         names = [words.shorten(name, 40) for name in table.unclassified[:_UNCLASSIFIED_SHOWN]]
-        names += [f"{more} more"] * ((more := len(table.unclassified) - len(names)) > 0)
+        more = len(table.unclassified) - len(names)
+        names += [f"{more} more"] * (more > 0)
         blocks.append(Paragraph(f"No rule knows the family of {words.listing(names)}. --rules FILE adds your own."))
     return blocks
 

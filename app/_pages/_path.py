@@ -1,0 +1,48 @@
+"""The critical path."""
+
+from unitrace._pages._common import TOP, Scale, cause_label, first, left_out
+from unitrace._render._document import Column, Document, Grid, Paragraph
+from unitrace.core import _words as words
+from unitrace.core._path import PathTable
+
+
+def page(table: PathTable, top: int | None = None) -> Document:
+    if not table.rows:
+        return [Paragraph("There is nothing in this window to follow.")]
+    return [Paragraph(_opening(table)), _parts(table, top), *map(Paragraph, _hidden(table))]
+
+
+def _opening(table: PathTable) -> str:
+    if table.step is not None:
+        what = f"Step {table.step}, a typical one,"
+    elif table.window == "selection":
+        what = f"The selected stretch that starts at {words.duration(table.start_ns)}"
+    else:
+        what = "The whole trace"
+    text = (
+        f"{what} takes {words.duration(table.window_ns)}. Its critical path is the chain of work that sets that time: "
+        "only speeding up what is on it helps."
+    )
+    if table.device_ns is None:
+        return text
+    host_ns = table.window_ns - table.device_ns - table.breakdown_ns["queued"]
+    device, host = (words.percent(ns, table.window_ns) for ns in (table.device_ns, host_ns))
+    return f"{text} {device} of it is work on the device, and {host} is on the host."
+
+
+def _parts(table: PathTable, top: int | None) -> Grid:
+    shown, scale = first(table.rows, TOP if top is None else top), Scale.of(table.breakdown_ns.values())
+    cells = []
+    for category, ns in sorted(table.breakdown_ns.items(), key=lambda item: -item[1]):
+        cells += [[cause_label(category), scale(ns), words.percent(ns, table.window_ns)]] * (ns > 0)
+        cells += [[f"  {row.name}", scale(row.total_ns), ""] for row in shown if row.category == category]
+    share = f"{words.percent(sum(row.total_ns for row in shown), table.window_ns)} of the path"
+    columns = [Column("on the path", "name"), Column(scale.unit), Column("share")]
+    return Grid(columns, cells, note=left_out(len(shown), len(table.rows), "names", share))
+
+
+def _hidden(table: PathTable) -> list[str]:
+    if not table.hidden_ns:
+        return []
+    work = "operator time on other threads" if table.device_ns is None else "device work"
+    return [f"Another {words.duration(table.hidden_ns)} of {work} is hidden: speeding it up alone saves nothing."]

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +13,9 @@ from unitrace._render._safety import printable
 
 if TYPE_CHECKING:
     from unitrace._input import Input, Inputs, ReadOptions
+    from unitrace._job._result import Job
+    from unitrace._job._run import Outcome
+    from unitrace.core._options import Options
     from unitrace.schema import Trace
 
 TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace file, or a directory of them.")]
@@ -29,6 +32,11 @@ def _limit(help: str) -> Any:
     return typer.Option(min=1, metavar="N", help=help, rich_help_panel="Limits")
 
 
+SchedulerOption = Annotated[
+    str | None, _option(metavar="ADDRESS", help="Read the traces on this Dask cluster, which must see the same paths.")
+]
+
+
 @dataclass(frozen=True)
 class Reading:
     source_format: Annotated[
@@ -36,6 +44,9 @@ class Reading:
         _option("--from", metavar="FORMAT", help="pytorch, tensorflow, jax or mxnet. Detected if not given."),
     ] = None
     strict: Annotated[bool, _option("--strict", help="Refuse a trace that needs repair or has lost events.")] = False
+    jobs: Annotated[
+        int | None, _option(min=1, metavar="N", help="Processes that read. Chosen by cores and size if not given.")
+    ] = None
     max_bytes: Annotated[int | None, _limit("Largest size of a trace once decompressed.")] = None
     max_ratio: Annotated[int | None, _limit("Largest ratio of decompressed to compressed size.")] = None
     max_event_bytes: Annotated[int | None, _limit("Largest event or packet.")] = None
@@ -75,6 +86,24 @@ class Reading:
             )
             add_notices(trace, [Notice(code="one_of_many", count=count, message=message)])
         return trace
+
+    def reduce(self, inputs: Sequence["Input"], options: "Options", scheduler: str | None = None) -> list["Outcome"]:
+        """Each input's sketch, or the error that stands in its place."""
+        from unitrace._job._run import Plan, reduce_all
+        from unitrace.core._ranks import sketch
+        from unitrace.core._study import Study
+
+        if len(inputs) == 1 and scheduler is None:
+            return [sketch(Study(self.read(inputs[0]), options).view)]
+        with progress(f"Reading {len(inputs):,} traces") as report:
+            return reduce_all(inputs, Plan(self.options(), options, self.jobs, scheduler), report)
+
+    def job(self, path: str, options: "Options", scheduler: str | None = None) -> "Job":
+        from unitrace._input._find import label_of
+        from unitrace._job._run import job_of
+
+        found = self.find(path)
+        return job_of(label_of(path), found, self.reduce(found.inputs, options, scheduler))
 
 
 @contextmanager

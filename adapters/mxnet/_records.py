@@ -97,7 +97,7 @@ def _salvage(limits: Limits, entry: Raw) -> _LooseRecord:
     if is_deeper(bytes(entry), limits.max_depth):
         raise too_deep(limits)
     try:
-        return json.decode(entry, type=_LooseRecord)
+        return json.decode(entry, type=_LooseRecord, strict=False)  # takes numbers that were saved as text
     except DecodeError:
         return _LooseRecord()
 

@@ -58,7 +58,7 @@ def list_directory(root: Path, registry: Registry, limits: Limits) -> Iterator[C
 
 def _walk(root: Path) -> Iterator[tuple[Path, os.stat_result | None]]:
     """Each regular file once, however many links lead to it. A link that leads nowhere has no status."""
-    seen = {root.resolve()}
+    seen = {root.resolve(), *root.resolve().parents}
     queue = [path for path in sorted(root.iterdir()) if not is_clutter(path.name)]
     links: list[Path] = []  # followed last, so that a file is known by its own name
     while queue or links:
@@ -71,7 +71,7 @@ def _walk(root: Path) -> Iterator[tuple[Path, os.stat_result | None]]:
         except OSError:
             yield path, None
             continue
-        if real in seen or real in root.resolve().parents:
+        if real in seen:
             continue
         seen.add(real)
         if path.is_file():

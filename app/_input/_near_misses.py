@@ -101,6 +101,12 @@ _BY_CONTENT = (
         "Unpack it first.",
         Role.LOOKALIKE,
     ),
+    NearMiss(
+        rb'\s*(```|//|#|/\*)[^\n]*\s+\{\s*"(traceEvents|schemaVersion)"',
+        "JSON with a comment or a code fence before it",
+        "Remove the text around the JSON.",
+        Role.STAND_IN,
+    ),
     NearMiss(rb"PAR1", "a Parquet table", "Give the trace that it was made from."),
 )
 # Tried only on files that no adapter knows, so a trace reads under any name.

@@ -186,6 +186,15 @@ def test_odd_records_cost_only_themselves():
     assert [(notice.code, notice.count) for notice in trace.warnings] == [("unusable_events", 3)]
 
 
+def test_times_saved_as_text():
+    trace = load(profile([dict(each, ts=str(each["ts"])) for each in operator("dot", 0, 7)]), strict=True)
+    assert rows(trace, "duration_ns") == [(7000,)]
+
+
+def test_an_empty_list_of_events():
+    assert codes(load(b'{"traceEvents": []}', source_format="mxnet")) == {"no_operators"}
+
+
 def test_depth_is_limited():
     data = profile([record("n", "x", 0, "loop", extra="DEEP")], operator("dot", 0, 7))
     nested = data.replace(b'"DEEP"', b"[" * 300 + b"]" * 300)

@@ -94,6 +94,7 @@ def test_a_converted_file_is_whole_or_refused(tmp_path):
         (b"\nProfile Statistics:\n", "statistics"),
         (b'{"displayTimeUnit":"ns","metadata":{"highres-ticks":true},"traceEvents":[]}', "derived.*xplane"),
         (b"\x18" + bytes(7) + b"abcd\x09" + bytes(8) + b"\x1a\x0dbrain.Event:2", "TensorBoard event file"),
+        (b"```json\n" + CLEAN + b"```", "code fence"),
         (b"NVIDIA Tegra Profiler Report 2024", "Nsight"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

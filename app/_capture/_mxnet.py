@@ -12,11 +12,12 @@ import mxnet as mx
 
 from unitrace._capture._bulking import bulking_off
 from unitrace._capture._mxnet_file import device_names, mend
-from unitrace._capture._recorder import AnotherProfiler, Recorder
+from unitrace._capture._recorder import AnotherProfiler, Recorder, scratch_folder
 
 
 class MXNetRecorder(Recorder):
     mark_name = "step"
+    _has_aggregated = False
 
     def start(self, folder: Path) -> None:
         _refuse_other_recording()
@@ -26,6 +27,7 @@ class MXNetRecorder(Recorder):
             continuous_dump=False,
             aggregate_stats=self.options.unbulk,  # it also stops the engine from bulking imperative operators
         )
+        self._has_aggregated = self.options.unbulk
         mx.profiler.set_state("run")
 
     def stop(self) -> None:
@@ -66,7 +68,18 @@ class MXNetRecorder(Recorder):
         return True
 
     def settings(self) -> AbstractContextManager[object]:
-        return bulking_off() if self.options.unbulk else nullcontext()
+        return self._unbulked() if self.options.unbulk else nullcontext()
+
+    @contextmanager
+    def _unbulked(self) -> Iterator[None]:
+        try:
+            with bulking_off():
+                yield
+        finally:
+            if self._has_aggregated:  # left on, it would keep groups out of every graph that is bound later
+                with scratch_folder() as folder:
+                    mx.profiler.set_config(filename=str(folder / "unused.json"), continuous_dump=False)
+                self._has_aggregated = False
 
     def warm_for_others(self) -> None:
         """Start only the engine's workers: after a recording of ours, MXNet would write the user's as invalid JSON."""

@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
 from typing import ClassVar
 
 from unitrace.schema import UsageError
@@ -41,6 +42,7 @@ class Recorder(ABC):
 
     mark_name: ClassVar[str]
     """The name of its step marks, without their number."""
+    _one_at_a_time: ClassVar = Lock()  # a profiler belongs to the whole process
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -92,11 +94,16 @@ class Recorder(ABC):
     @contextmanager
     def running(self, folder: Path) -> Iterator[None]:
         """Profile the block. The profiler stops however the block ends."""
-        self.start(folder)
+        if not self._one_at_a_time.acquire(blocking=False):
+            raise AnotherProfiler("A unitrace.capture() block is open: let it end first.")
         try:
-            yield
+            self.start(folder)
+            try:
+                yield
+            finally:
+                self.stop()
         finally:
-            self.stop()
+            self._one_at_a_time.release()
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from unitrace._capture._recorder import Recorder, scratch_folder
 from unitrace.schema import Trace, UsageError
 
 if TYPE_CHECKING:
-    from unitrace.core import Summary
+    from unitrace._results import Summary
 
 
 class Run:
@@ -69,9 +69,9 @@ class Run:
     @contextmanager
     def _record(self) -> Iterator[None]:
         recorder = self._recorder
-        recorder.warm()
-        with scratch_folder() as folder:
-            with recorder.settings(), recorder.running(folder):
+        with recorder.settings(), scratch_folder() as folder:
+            recorder.warm()
+            with recorder.running(folder):
                 try:
                     yield
                     recorder.wait()

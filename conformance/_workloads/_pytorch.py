@@ -46,14 +46,15 @@ class TorchJob:
             return self.network(self.batch[0])
 
     def fetch(self, output: Any) -> None:
-        output.cpu()
+        """On a CPU, PyTorch has finished by the time a call returns."""
 
     def batches(self, on_load: Callable[[], None]) -> Iterator[Any]:
         def read_batch(_: object) -> Any:
             on_load()
             return self.batch
 
-        return iter(torch.utils.data.DataLoader(range(LOADER_BATCHES), collate_fn=read_batch))
+        batches: Iterator[Any] = iter(torch.utils.data.DataLoader(range(LOADER_BATCHES), collate_fn=read_batch))
+        return batches
 
     def allocate(self, size_bytes: int) -> Any:
         return torch.zeros(size_bytes, dtype=torch.uint8)

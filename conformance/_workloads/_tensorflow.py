@@ -54,15 +54,21 @@ class TensorFlowJob:
         output.numpy()
 
     def batches(self, on_load: Callable[[], None]) -> Iterator[Any]:
-        def read_batches() -> Iterator[Any]:
-            while True:
-                on_load()
-                yield self.batch
+        batches: Iterator[Any] = iter(self.dataset(on_load))
+        return batches
 
-        signature = tuple(map(tf.TensorSpec.from_tensor, self.batch))
+    def dataset(self, on_load: Callable[[], None]) -> Any:
+        def load() -> int:
+            on_load()
+            return 0
+
+        def read_batch(*batch: Any) -> Any:
+            with tf.control_dependencies([tf.numpy_function(load, [], tf.int64)]):
+                return tuple(map(tf.identity, batch))
+
         options = tf.data.Options()
         options.experimental_optimization.inject_prefetch = False
-        return iter(tf.data.Dataset.from_generator(read_batches, output_signature=signature).with_options(options))
+        return tf.data.Dataset.from_tensors(self.batch).repeat().map(read_batch).with_options(options)
 
     def allocate(self, size_bytes: int) -> Any:
         return tf.fill([size_bytes // 4], 1.0)

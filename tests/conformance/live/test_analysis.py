@@ -1,5 +1,7 @@
 """Workloads with known contents, recorded by the real profilers. Times are judged against the workload's own clock."""
 
+import json
+
 import pytest
 
 import unitrace
@@ -137,8 +139,8 @@ def test_each_dense_layer_has_forward_and_backward_time(studio, framework):
     rows = analyze(studio.steady("trace", Options(stacks=framework == "pytorch"))).modules.rows
     for name in ("Linear_0", "Linear_1", "Linear_2") if framework == "pytorch" else ("fc1", "fc2", "fc3"):
         (row,) = [row for row in rows if row.path.split("/")[-1] == name]
-        assert row.forward_ns > 0
-        assert row.backward_ns > 0
+        assert row.host_forward_ns > 0
+        assert row.host_backward_ns > 0
 
 
 @proves("A planted leak is found, and none in a clean run", jax="no")
@@ -152,8 +154,6 @@ def test_a_leak_is_found(studio):
 @proves("A late rank is the straggler", pytorch="yes", others="-")
 @timed
 def test_the_late_rank_is_named(command, tmp_path):
-    import json
-
     from unitrace.conformance._workloads._ddp import LATE_RANK, record_straggler
 
     record_straggler(tmp_path, pause_s=0.3)

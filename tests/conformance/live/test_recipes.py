@@ -8,7 +8,7 @@ import pytest
 
 import unitrace
 from unitrace.conformance import check_trace
-from unitrace.conformance._workloads._job import make_data, make_job
+from unitrace.conformance._workloads._job import make_job
 
 proves, timed = pytest.mark.proves, pytest.mark.timed
 
@@ -37,7 +37,7 @@ def check_training(trace, steps):
 
 
 def modules_with_both_passes(analysis):
-    return {row.path.split("/")[-1] for row in analysis.modules.rows if row.forward_ns and row.backward_ns}
+    return {row.path.split("/")[-1] for row in analysis.modules.rows if row.host_forward_ns and row.host_backward_ns}
 
 
 @pytest.fixture
@@ -117,25 +117,10 @@ def test_hugging_face_trainer(scratch):
 @timed
 def test_keras_fit(scratch):
     import keras
-    import tensorflow as tf
 
-    model = make_job("tensorflow").network
-    model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-    batch = make_data("mlp", channels_first=False)
-
-    def read_batches():
-        while True:
-            time.sleep(PAUSE_S)
-            yield batch
-
-    options = tf.data.Options()
-    options.experimental_optimization.inject_prefetch = False
-    signature = tuple(tf.TensorSpec(part.shape, part.dtype) for part in batch)
-    dataset = tf.data.Dataset.from_generator(read_batches, output_signature=signature).with_options(options)
-    analysis, _ = check_training(follow("Keras", model=model, dataset=dataset)["run"].trace, RECIPE_STEPS)
+    job = make_job("tensorflow")
+    job.network.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    run = follow("Keras", model=job.network, dataset=job.dataset(lambda: time.sleep(PAUSE_S)))["run"]
+    analysis, _ = check_training(run.trace, RECIPE_STEPS)
     assert analysis.steps.rows[0].warmup
-    assert modules_with_both_passes(analysis) >= {"fc1", "fc2", "fc3"} or modules_with_both_passes(analysis) >= {
-        "fc1_1",
-        "fc2_1",
-        "fc3_1",
-    }
+    assert modules_with_both_passes(analysis) >= {"fc1", "fc2", "fc3"}

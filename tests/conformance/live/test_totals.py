@@ -1,6 +1,7 @@
 """unitrace's operator totals beside each framework's own, for the same recording."""
 
 import json
+import sys
 from collections import Counter
 
 import pytest
@@ -12,6 +13,7 @@ from unitrace.conformance._workloads.scenarios import STEPS, record
 
 proves, timed = pytest.mark.proves, pytest.mark.timed
 
+ALL = "all operators"
 ROUNDING_NS = 5_000  # for each execution: the frameworks round to microseconds, and MXNet reads its clock twice
 
 
@@ -32,6 +34,16 @@ def xprof_op_statistics(recording):
     return {name: (count, times[name]) for name, count in counts.items() if name != "IDLE"}
 
 
+def profile_data(recording):
+    """XProf has no operator statistics for JAX on a CPU, so add up what JAX's own reader finds."""
+    import jax
+
+    profile = jax.profiler.ProfileData.from_file(str(recording.path))
+    events = [event for plane in profile.planes for line in plane.lines for event in line.events]
+    operators = [event for event in events if "hlo_op" in dict(event.stats) and not event.name.startswith("end: ")]
+    return {ALL: (len(operators), sum(event.duration_ns for event in operators))}
+
+
 def aggregate_statistics(recording):
     import mxnet
 
@@ -39,54 +51,40 @@ def aggregate_statistics(recording):
     return {name: (row["Count"], row["Total"] * 1e6) for name, row in rows.items()}
 
 
-def record_with_totals(studio, model):
-    with studio.recording(
-        "host.xplane.pb" if studio.framework == "tensorflow" else "trace", Options(unbulk=True)
-    ) as it:
-        job = make_job(studio.framework, model)
-
-        def forget_earlier_totals():
-            if studio.framework == "mxnet":
-                import mxnet
-
-                mxnet.profiler.dumps(reset=True)
-
-        return record(it, lambda: job.train(job.batch), when_ready=forget_earlier_totals)
+def forget_earlier_totals():
+    if mxnet := sys.modules.get("mxnet"):
+        mxnet.profiler.dumps(reset=True)
 
 
-ORACLES = {"pytorch": key_averages, "tensorflow": xprof_op_statistics, "mxnet": aggregate_statistics}
-agrees = proves(
+ORACLES = {
+    "pytorch": key_averages,
+    "jax": profile_data,
+    "tensorflow": xprof_op_statistics,
+    "mxnet": aggregate_statistics,
+}
+
+
+@proves(
     "Operator totals agree with", pytorch="`key_averages()`", tensorflow="XProf", jax="`ProfileData`", mxnet="`dumps()`"
 )
-
-
-@agrees
 @timed
 @pytest.mark.parametrize("model", ["mlp", "conv"])
 def test_operator_totals_agree_with_the_frameworks(studio, framework, model):
-    recording = record_with_totals(studio, model)
+    with studio.recording(
+        "host.xplane.pb" if framework == "tensorflow" else "trace", Options(unbulk=True)
+    ) as recording:
+        job = make_job(framework, model)
+        record(recording, lambda: job.train(job.batch), when_ready=forget_earlier_totals)
+        theirs = ORACLES[framework](recording)
     rows = unitrace.analyze(unitrace.load(recording.path), window="trace").ops.rows
-    if framework == "jax":
-        return compare_with_profile_data(recording, rows)
-    ours, theirs = {row.name: row for row in rows}, ORACLES[framework](recording)
+    ours = {row.name: (row.count, row.self_ns) for row in rows}
+    ours[ALL] = sum(row.count for row in rows), sum(row.self_ns for row in rows)
     heavy = {name: total for name, total in theirs.items() if total[1] > 0.01 * sum(ns for _, ns in theirs.values())}
-    assert len(heavy) >= 2
+    assert heavy
     for name, (count, self_ns) in heavy.items():
-        assert ours[name].self_ns == pytest.approx(self_ns, rel=0.01, abs=count * ROUNDING_NS), name
-    heaviest = max(heavy, key=lambda name: heavy[name][1])
-    assert ours[heaviest].count == heavy[heaviest][0]
-    return None
-
-
-def compare_with_profile_data(recording, rows):
-    """XProf has no operator statistics for JAX on a CPU, so add up what JAX's own reader finds."""
-    import jax
-
-    profile = jax.profiler.ProfileData.from_file(str(recording.path))
-    events = [event for plane in profile.planes for line in plane.lines for event in line.events]
-    operators = [event for event in events if "hlo_op" in dict(event.stats) and not event.name.startswith("end: ")]
-    assert sum(row.count for row in rows) == len(operators) > 0
-    assert sum(row.self_ns for row in rows) == pytest.approx(sum(event.duration_ns for event in operators), rel=0.01)
+        assert ours[name][1] == pytest.approx(self_ns, rel=0.01, abs=count * ROUNDING_NS), name
+        # XProf counts a oneDNN operator twice, and key_averages() merges an operator with a namesake inside it.
+        assert ours[name][0] == count or framework in ("tensorflow", "pytorch"), name
 
 
 def flops_per_step(recording):

@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from unitrace import _results as results
-from unitrace._settings import PathLike, Range, choose, make_options
+from unitrace._settings import PathLike, Range, check_peaks, choose, make_options
 from unitrace.core._calibration import Calibration
+from unitrace.core._efficiency._shapes import shape_table
 from unitrace.core._groups import group_table
 from unitrace.core._idle import idle_table
 from unitrace.core._kernels import kernel_table
@@ -57,9 +58,18 @@ class Analysis:
         """Host and device time by operator."""
         return self.ops_by(Grouping.NAME)
 
-    def ops_by(self, grouping: str, /) -> results.OpTable:
-        """Operator time by "name", "family", "phase", "shape" or "annotation"."""
-        return results.OpTable._of(op_table(self._study.view, choose(Grouping, grouping), self._calibration))
+    def ops_by(
+        self, grouping: str, /, *, peak_tflops: float | None = None, peak_gbps: float | None = None
+    ) -> results.OpTable:
+        """Operator time by "name", "family", "phase", "shape" or "annotation".
+
+        By shape, rows have FLOPs too. The two peaks are the device's limits, in place of those that unitrace knows.
+        """
+        by = choose(Grouping, grouping)
+        check_peaks(by, peak_tflops, peak_gbps)
+        if by == Grouping.SHAPE:
+            return results.ShapeTable._of(shape_table(self._study.view, self._calibration, peak_tflops, peak_gbps))
+        return results.OpTable._of(op_table(self._study.view, by, self._calibration))
 
     @cached_property
     def modules(self) -> results.ModuleTable:

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from unitrace._pages import _groups, _idle, _kernels, _memory, _modules, _ops, _path, _steps, _summary
+from unitrace._pages import _groups, _idle, _kernels, _memory, _modules, _ops, _path, _shapes, _steps, _summary
 from unitrace._shown import Shown
 from unitrace.core import _groups as groups
 from unitrace.core import _idle as idle
@@ -13,6 +13,7 @@ from unitrace.core import _ops as ops
 from unitrace.core import _path as path
 from unitrace.core import _step_table as steps
 from unitrace.core import _summary as summary
+from unitrace.core._efficiency import _shapes as shapes
 
 
 class Summary(Shown, summary.Summary):
@@ -29,6 +30,10 @@ class IdleTable(Shown, idle.IdleTable):
 
 class OpTable(Shown, ops.OpTable):
     _layout: ClassVar[Any] = _ops
+
+
+class ShapeTable(OpTable, shapes.ShapeTable):
+    _layout: ClassVar[Any] = _shapes
 
 
 class ModuleTable(Shown, modules.ModuleTable):

@@ -1,5 +1,6 @@
 """Turn options as people write them into the analysis's own."""
 
+import math
 import os
 import re
 from collections.abc import Iterable
@@ -7,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
-from unitrace.core._options import Choice, Options, Window
+from unitrace.core._options import Choice, Grouping, Options, Window
 from unitrace.schema import UsageError
 
 C = TypeVar("C", bound=Choice)
@@ -48,6 +49,14 @@ def choose(choices: type[C], value: str) -> C:
     except ValueError:
         known = ", ".join(each.value for each in choices)
         raise UsageError(f"{value!r} is no {choices.__name__.lower()}. Choose from {known}.") from None
+
+
+def check_peaks(by: Grouping, tflops: float | None, gbps: float | None) -> None:
+    for option, peak in (("--peak-tflops", tflops), ("--peak-gbps", gbps)):
+        if peak is not None and by != Grouping.SHAPE:
+            raise UsageError(f"{option} is for the table by shape. Add --by shape.")
+        if peak is not None and not 0 < peak < math.inf:
+            raise UsageError(f"{option} {peak} is no speed. Give a number above 0.")
 
 
 def _parse_steps(text: str) -> Range:

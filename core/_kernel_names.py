@@ -11,14 +11,14 @@ _SIGNATURE = re.compile(r"(?:[\w:]+ )?(?P<name>[\w:]+) ?(?P<rest>[<(].*)?", re.D
 _LENGTH = re.compile(r"L[a-z]n?\d+E|[ST]\d*[A-Z]?_|DF16[b_]|(\d{1,4})")  # the first three hold digits, but no length
 _TENSILE = re.compile(r"(Cijk_\w+?_MT[\dx]+)_\w+")
 _SHELL = re.compile(
-    r"\w*elementwise(?:_grid_stride)?_kernel\w*|(?:\w+_)?reduce_kernel|multi_tensor_apply_kernel|EigenMetaKernel"
+    r"\w*elementwise(?:_grid_stride)?_kernel\w*|reduce_kernel|multi_tensor_apply_kernel|EigenMetaKernel"
     r"|(?:device_)?[Kk]ernel\d?|kentry"
 )
 """Kernels that run whatever they are given, so that only a template argument tells what they do."""
 _PLUMBING = re.compile(
     r"gpu_\w*kernel\w*|(?:[AB]?Unary|Binary(?:Op\w*)?|Unary\w*|Pointwise\w*)Functor|ReduceOp|func_wrapper_t|\w*Metadata"
     r"|Tensor\w*|\w*(?:Calculator|Cast|Pointer|Device|Impl|_internal|Wrapper)|enable_\w+|[Aa]rray|B?[Ff]loat\w*|Half"
-    r"|operator|lambda|const|unsigned|signed|double|bool|long|char|short|true|false|void|internal|functor|_GLOBAL__N\w*"
+    r"|scalar_(?:left|right)|half|conv|kernel|operator|lambda|const|unsigned|signed|double|bool|long|char|short|true|false|void|internal|functor|_GLOBAL__N\w*"
     r"|\w{1,3}"
 )
 

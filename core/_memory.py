@@ -31,7 +31,7 @@ class MemoryRow(Result):
     """The most in use at any time in the trace, warm-up included, or in the selection."""
     at_ns: int
     site: str | None
-    """The outermost operator that was running at the peak; else the innermost user frame or call."""
+    """The outermost operator that was running at the peak; else the outermost call, or the innermost user span."""
     module: str | None
     step: int | None
     window_peak_bytes: int | None
@@ -132,15 +132,17 @@ def memory_table(view: View) -> MemoryTable:
 
 def _row(view: View, pool: Pool, events: Array, used_in_window: Array, modules: ModulePaths) -> MemoryRow:
     study, spans, allocations = view.study, view.study.spans, view.study.trace._data.allocations
-    peak = events[np.argmax(pool.used[events])]
+    highest = events[pool.used[events] == pool.used[events].max()]
+    peak = highest[np.argmax(allocations.bytes[pool.rows[highest]] > 0)]
     time, change = int(pool.time[peak]), growth(view, pool)
     around = _open_at(study, time, int(allocations.track[pool.rows[peak]]))
     module = int(modules.of_span[around[-1]]) if len(around) else -1
     step = int(study.steps.host.find(pool.time[peak : peak + 1])[0])
     reserved = int(allocations.reserved_bytes[pool.rows[events]].max())
     operators = around[spans.is_operator[around]]
+    calls = around[spans.kind[around] == SpanKind.CALL]
     own_code = around[~(spans.of_kind(*FRAMES) & spans.flagged(SpanFlag.LIBRARY))[around]]
-    site = [*spans.op_name[operators[:1]], *spans.name[own_code[-1:]]]
+    site = [*spans.op_name[operators[:1]], *spans.name[calls[:1]], *spans.name[own_code[-1:]]]
     return MemoryRow(
         device=pool.name,
         peak_bytes=pool.used[peak],
@@ -163,6 +165,7 @@ def _open_at(study: Study, time: int, track: int) -> Array:
     rows = np.flatnonzero((spans.start <= time) & (spans.end >= time) & ~spans.on_stream)
     rows = rows[(spans.kind[rows] != SpanKind.OTHER) & (spans.kind[rows] != SpanKind.STEP)]
     if track < 0:
+        rows = rows[spans.kind[rows] != SpanKind.SYNC]  # a thread that waits allocates nothing
         operators = rows[spans.is_operator[rows]]
         track = spans.track[operators[np.argmax(spans.start[operators])]] if len(operators) else study.host.main
     rows = rows[spans.track[rows] == track]

@@ -46,8 +46,8 @@ class OpTable(Table[OpRow]):
 
 
 def op_table(view: View, by: Grouping = Grouping.NAME, calibration: Calibration | None = None) -> OpTable:
+    """By anything but shape, for which see `shape_table`."""
     spans, ledger = view.study.spans, book(view, calibration)
-    warnings = estimate_caveats(ledger, calibration)
     if by == Grouping.ANNOTATION:
         rows = _annotation_rows(view, ledger)
     elif by == Grouping.FAMILY:
@@ -57,16 +57,24 @@ def op_table(view: View, by: Grouping = Grouping.NAME, calibration: Calibration 
         rows = [row.model_copy(update={"family": None}) for row in rows]
     else:
         rows = operator_rows(view, ledger, ledger.name, lambda entry: spans.names[ledger.name[entry]], fused=True)
+    return table_of(view, ledger, by, rows, estimate_caveats(ledger, calibration))
+
+
+def table_of(view: View, ledger: Ledger, by: Grouping, rows: list[OpRow], warnings: list[Caveat]) -> OpTable:
+    """The table of some rows, the costliest first. Annotations keep their order."""
+    if by != Grouping.ANNOTATION:
+        rows = sorted(rows, key=lambda each: (-(each.device_ns or 0), -each.self_ns, each.name))
     if not len(ledger):
         message = f"The window holds no operators. {advice('record_operators', view.study.trace)}"
-        warnings.append(Caveat(code="no_operators_in_window", message=message))
-    return OpTable(rows=rows, by=by, unclassified=_unclassified(spans, ledger), **table_fields(view, *warnings))
+        warnings = [*warnings, Caveat(code="no_operators_in_window", message=message)]
+    unclassified = _unclassified(view.study.spans, ledger)
+    return OpTable(rows=rows, by=by, unclassified=unclassified, **table_fields(view, *warnings))
 
 
 def operator_rows(
     view: View, ledger: Ledger, key: Array, name: Callable[[int], str], *, fused: bool = False
 ) -> list[OpRow]:
-    """A row for each distinct key, the costliest first. `name` names a row by one of its entries."""
+    """A row for each distinct key, in their order. `name` names a row by one of its entries."""
     spans = view.study.spans
     row, example = combine(key)
     size, on_host = len(example), ~ledger.is_work
@@ -78,7 +86,7 @@ def operator_rows(
     count = np.where(calls > 0, calls, np.bincount(row, minlength=size))
     family = _main_family(ledger, row, device_ns)
     held = _fused_types(spans, ledger, row) if fused else {}
-    rows = [
+    return [
         OpRow(
             name=name(example[each]),
             family=spans.families[family[each]],
@@ -90,7 +98,6 @@ def operator_rows(
         )
         for each in range(size)
     ]
-    return sorted(rows, key=lambda each: (-(each.device_ns or 0), -each.self_ns, each.name))
 
 
 def operator_names(spans: SpanIndex, rows: Array | slice) -> Array:

@@ -32,10 +32,18 @@ def ops(
     reading: Reading,
     by: Annotated[Grouping, typer.Option(help="What a row stands for.")] = Grouping.NAME,
     calibrate: Calibrate = None,
+    peak_tflops: Annotated[float | None, typer.Option(metavar="N", help="The device's peak, in TFLOP/s.")] = None,
+    peak_gbps: Annotated[float | None, typer.Option(metavar="N", help="Its memory bandwidth, in GB/s.")] = None,
 ) -> None:
-    """Show host and device time by operator, family, phase, shape or annotation."""
+    """Show host and device time by operator, family, phase, shape or annotation.
+
+    By shape, matrix products, convolutions and attention also have their FLOP/s and their share of the roofline.
+    """
+    from unitrace._settings import check_peaks
+
+    check_peaks(by, peak_tflops, peak_gbps)
     analysis = analysing.analyze(reading.one(trace), reading.one(calibrate) if calibrate else None)
-    output.show(analysis.ops_by(by))
+    output.show(analysis.ops_by(by, peak_tflops=peak_tflops, peak_gbps=peak_gbps))
 
 
 def modules(

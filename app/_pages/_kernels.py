@@ -8,7 +8,6 @@ from unitrace._render._document import Column, Document, Grid, Paragraph
 from unitrace.core import _words as words
 from unitrace.core._kernels import KernelRow, KernelTable, Queue
 
-_SHORT_QUEUE = 1
 _MOSTLY = 0.5
 
 
@@ -74,13 +73,8 @@ def _copies(table: KernelTable) -> Grid:
 
 
 def _queue(table: KernelTable, queue: Queue) -> Document:
-    if not queue.max_depth:
-        return [Paragraph(f"No work waits in {table.device}'s queue: each piece starts as it is launched.")]
-    meaning = " The device mostly has nothing in hand, so it runs at the host's pace." * (
-        queue.mean_depth < _SHORT_QUEUE
-    )
-    heading = (
-        f"Work that is launched and waits to start on {table.device}: "
-        f"{queue.mean_depth:,.1f} pieces on average, {queue.max_depth:,} at most.{meaning}"
-    )
+    if queue.max_depth <= 1:
+        return [Paragraph(f"No queue builds up on {table.device}: the host is never more than one launch ahead.")]
+    mean = f"{queue.mean_depth:,.1f}" if queue.mean_depth >= 0.1 else "under 0.1"
+    heading = f"Kernels and copies waiting in {table.device}'s queue: {mean} on average, {queue.max_depth:,} at most"
     return [curve_grid(queue.curve, heading, "{:,}".format)]

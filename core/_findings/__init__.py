@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from unitrace.core._findings import _measuring, _waiting
+from unitrace.core._findings import _depth, _measuring, _waiting
 from unitrace.core._findings._evidence import Evidence, Finding
 from unitrace.core._findings._verdict import verdict
 from unitrace.core._study import View
@@ -18,9 +18,16 @@ _PER_KIND: tuple[Check, ...] = (
     _waiting.exposed_communication,
     _waiting.slow_host_code,
     _measuring.profiler_overhead,
+    _depth.full_precision,
+    _depth.pageable_copies,
 )
 """Checks that are made for each kind of step apart."""
-_OVERALL: tuple[Check, ...] = (_measuring.warmup, _measuring.recompilation, _measuring.bulked_operators)
+_OVERALL: tuple[Check, ...] = (
+    _measuring.warmup,
+    _measuring.recompilation,
+    _measuring.bulked_operators,
+    _depth.memory_growth,
+)
 
 
 def judge(view: View) -> tuple[list[Finding], str]:

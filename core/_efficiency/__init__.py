@@ -1,0 +1,1 @@
+"""How much arithmetic operators do, and how near that comes to what the hardware can."""

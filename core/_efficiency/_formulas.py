@@ -1,0 +1,212 @@
+"""The arithmetic of matrix products, convolutions and attention, from the shapes of their inputs.
+
+A multiply-add is two FLOPs, and nothing else is counted, as in `torch.utils.flop_counter`.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from unitrace.schema import Detail
+
+Shape = tuple[int, ...]
+
+
+class Call(NamedTuple):
+    name: str
+    detail: Detail
+    around: Detail
+    """The detail of the span that it lies in."""
+
+
+class Cost(NamedTuple):
+    multiply_adds: int
+    elements: int | None
+    """Those of its inputs and outputs, each once: the least that it must move."""
+    estimated: bool = False
+
+
+class Clues:
+    """What a recording leaves out of one call's inputs, but shows in another's: a layer's output, or a transpose."""
+
+    def __init__(self, calls: Iterable[Call]) -> None:
+        self.outputs: dict[tuple[Shape, Shape], set[Shape]] = defaultdict(set)
+        """By a convolution's input and weight."""
+        self.weights: dict[tuple[Shape, Shape], set[Shape]] = defaultdict(set)
+        """By its input and output."""
+        self.products: set[tuple[int, ...]] = set()
+        """The sorted m, n and k of the products that have only one reading."""
+        filters, gradients = defaultdict(set), defaultdict(set)
+        for name, shapes in ((call.name, (*call.detail.shapes, (), (), ())) for call in calls):
+            if name == "aten::convolution_backward":
+                self.outputs[shapes[1], shapes[2]].add(shapes[0])
+            elif re.fullmatch(r"aten::(cudnn|miopen|mkldnn)_convolution_backward", name):
+                self.outputs[shapes[0], shapes[2]].add(shapes[1])
+            elif re.fullmatch(_FILTER_LAST, name):
+                filters[shapes[0]].add(shapes[1])
+            elif re.fullmatch(_FILTER_GRADIENT, name):
+                gradients[shapes[0]].add(shapes[2])
+            elif re.fullmatch(_ANY_TRANSPOSE, name) and len(readings := _readings(shapes[0], shapes[1])) == 1:
+                self.products.add(tuple(sorted(readings[0])))
+        for image, weight, output in ((i, w, o) for i in filters for w in filters[i] for o in gradients[i]):
+            if len(output) == len(weight) > 2 and weight[-1] in (output[1], output[-1]):
+                self.outputs[image, weight].add(output)
+                self.weights[image, output].add(weight)
+
+
+def cost_of(call: Call, clues: Clues) -> Cost | None:
+    """None for any other operator, and where the recorded shapes do not settle it."""
+    formula = next((each for pattern, each in _FORMULAS.items() if re.fullmatch(pattern, call.name)), None)
+    if formula is None or any(size < 0 for shape in call.detail.shapes for size in shape):
+        return None
+    try:
+        cost = formula(call, clues)
+    except (IndexError, ValueError, ZeroDivisionError):  # the shapes are not those of this operator
+        return None
+    return cost if 0 < cost.multiply_adds < _MOST else None
+
+
+def is_wrapper(name: str) -> bool:
+    """Whether the operator only chooses another, which then bears the cost if it was recorded."""
+    return name in ("aten::linear", "aten::matmul", "aten::scaled_dot_product_attention")
+
+
+def _product(left: Shape, right: Shape) -> Cost:
+    """As numpy.matmul."""
+    (*left_batch, m, k), (*right_batch, rows, n) = (
+        (1, *left) if len(left) == 1 else left,
+        (*right, 1)[: max(len(right), 2)],
+    )
+    if k != rows:
+        raise ValueError
+    batch = prod(np.broadcast_shapes(tuple(left_batch), tuple(right_batch)))
+    return Cost(batch * m * n * k, prod(left) + prod(right) + batch * m * n)
+
+
+def _linear(call: Call, _: Clues) -> Cost:
+    return _product(call.detail.shapes[0], call.detail.shapes[1][::-1])
+
+
+def _readings(left: Shape, right: Shape) -> list[tuple[int, int, int]]:
+    """The m, n and k that fit two matrices of which either may be transposed, the likeliest first."""
+    if len(left) < 2 or len(right) < 2:
+        return []
+    (a, b), (c, d) = left[-2:], right[-2:]
+    fitting = [(a, d, b)] * (b == c) + [(a, c, b)] * (b == d) + [(b, d, a)] * (a == c)
+    return list(dict.fromkeys(fitting or [(b, c, a)] * (a == d)))
+
+
+def _any_transpose(call: Call, clues: Clues) -> Cost:
+    """A gradient has the same three sizes as its forward product, which tells two readings apart."""
+    left, right = call.detail.shapes[:2]
+    readings = _readings(left, right)
+    readings = [each for each in readings if tuple(sorted(each)) in clues.products] or readings
+    m, n, k = readings[0]
+    return _product((*left[:-2], m, k), (*right[:-2], k, n))._replace(estimated=len(set(map(prod, readings))) > 1)
+
+
+def _numbers(call: Call, place: int) -> list[int]:
+    return [int(each) for each in re.findall(r"-?\d+", call.detail.arguments[place])]
+
+
+def _only(shapes: set[Shape]) -> Shape:
+    [shape] = shapes
+    return shape
+
+
+def _layer(image: Shape, weight: Shape, output: Shape, transposed: bool | None = None) -> Cost:
+    """One pass of a convolution whose weight has its channels first. Each gradient costs as much."""
+    if transposed is None:
+        transposed = weight[0] != output[1]
+    return Cost(prod(image if transposed else output) * prod(weight[1:]), prod(image) + prod(weight) + prod(output))
+
+
+def _convolution(call: Call, clues: Clues) -> Cost:
+    image, weight = call.detail.shapes[:2]
+    if not any(call.detail.arguments):
+        return _layer(image, weight, _only(clues.outputs[image, weight]))
+    axes, transposed = len(weight) - 2, call.detail.arguments[6] == "True"
+    stride, padding, dilation, extra = ((_numbers(call, place) * axes)[:axes] for place in (3, 4, 5, 7))
+    sizes = []
+    for axis, size in enumerate(image[2:]):
+        reach = dilation[axis] * (weight[2 + axis] - 1) + 1 - 2 * padding[axis]
+        sizes.append(
+            (size - 1) * stride[axis] + reach + extra[axis] if transposed else (size - reach) // stride[axis] + 1
+        )
+    channels = weight[1] * _numbers(call, 8)[0] if transposed else weight[0]
+    return _layer(image, weight, (image[0], channels, *sizes), transposed)
+
+
+def _convolution_backward(call: Call, _: Clues) -> Cost:
+    """Without its arguments, both gradients are taken to be wanted, as they are in all but a network's first layer."""
+    (output, image, weight), arguments = call.detail.shapes[:3], call.detail.arguments
+    known = any(arguments)
+    passes = re.findall(r"True|False", arguments[10])[:2].count("True") if known else 2
+    one = _layer(image, weight, output, arguments[7] == "True" if known else None)
+    return Cost(
+        one.multiply_adds * passes, (one.elements or 0) + (prod(image) + prod(weight)) * (passes - 1), not known
+    )
+
+
+def _one_gradient(call: Call, _: Clues) -> Cost:
+    """Until PyTorch 1.10 each gradient is an operator, and only the one around both has the weight."""
+    image, output, weight = call.around.shapes[:3]
+    return _layer(image, weight, output, transposed=False)
+
+
+def _filter_last(image: Shape | None, weight: Shape, output: Shape) -> Cost:
+    return Cost(prod(output) * prod(weight[:-1]), None if image is None else prod(image) + prod(weight) + prod(output))
+
+
+def _filter_last_forward(call: Call, clues: Clues) -> Cost:
+    image, weight = call.detail.shapes[:2]
+    return _filter_last(image, weight, _only(clues.outputs[image, weight]))
+
+
+def _filter_gradient(call: Call, clues: Clues) -> Cost:
+    image, _, output = call.detail.shapes[:3]
+    return _filter_last(image, _only(clues.weights[image, output]), output)
+
+
+def _attention(call: Call, _: Clues) -> Cost:
+    """A causal mask is not taken off. The backward pass computes the scores again."""
+    backward = "backward" in call.name
+    query, key, value = call.detail.shapes[backward : backward + 3]
+    heads_first = "scaled_dot_product" in call.name
+    if not heads_first and len(query) != 4:  # sequences of unrecorded lengths, end to end
+        raise ValueError
+    scores = prod(query[:-1]) * key[-2 if heads_first else 1]
+    elements = prod(query) + prod(key) + prod(value) + prod(query[:-1]) * value[-1]
+    if backward:
+        return Cost(scores * (3 * query[-1] + 2 * value[-1]), 2 * elements)
+    return Cost(scores * (query[-1] + value[-1]), elements)
+
+
+_MOST = 1 << 128
+_ANY_TRANSPOSE = r"(_Mkl(Native)?)?(_?Fused)?(Batch)?MatMul(V\d)?"
+_FILTER_LAST = r"(_Mkl(Native)?)?(_?Fused)?Conv[23]D(WithBias)?"
+_FILTER_GRADIENT = r"(_Mkl(Native)?)?Conv[23]DBackpropFilter(V2|WithBias)?"
+_FORMULAS: dict[str, Callable[[Call, Clues], Cost]] = {
+    r"aten::(mm|bmm|mv|dot|matmul|_scaled_mm|_int_mm)": lambda call, _: _product(
+        call.detail.shapes[0], call.detail.shapes[1]
+    ),
+    r"aten::(addmm|baddbmm|addbmm|addmv|_addmm_activation)_?": lambda call, _: _product(
+        call.detail.shapes[1], call.detail.shapes[2]
+    ),
+    r"aten::(mkldnn_)?linear|mkldnn::_linear_pointwise": _linear,
+    r"aten::_?convolution": _convolution,
+    r"aten::convolution_backward": _convolution_backward,
+    r"aten::(cudnn|miopen|mkldnn)_convolution_backward_(input|weights?)": _one_gradient,
+    r"aten::_?scaled_dot_product_(attention|(flash|efficient|cudnn|fused)_attention\w*)": _attention,
+    r"aten::_(flash|efficient)_attention_(for|back)ward|flash_attn\w*::_flash_attn_(for|back)ward": _attention,
+    _ANY_TRANSPOSE: _any_transpose,
+    _FILTER_LAST: _filter_last_forward,
+    _FILTER_GRADIENT: _filter_gradient,
+    r"(_Mkl(Native)?)?Conv[23]DBackpropInput(V2)?": lambda call, _: _filter_last(
+        None, call.detail.shapes[1], call.detail.shapes[2]
+    ),
+}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from unitrace._pages._common import Scale, family_label, first
-from unitrace._render._document import Block, Column, Document, Grid, Paragraph
+from unitrace._pages._common import Scale, command, family_label, first
+from unitrace._render._document import Block, Column, Commands, Document, Grid, Paragraph
 from unitrace.core import _words as words
 from unitrace.core._compare import Comparison, ComparisonRow, Outcome, Side
-from unitrace.core._compare._explain import category_phrase, describe_work, is_uneven, step_noun
+from unitrace.core._compare._explain import category_phrase, is_uneven, step_noun, work_evidence
 
 _KINDS_SHOWN = 3
 _SIDES_ABREAST = 2  # beside the base; more go in a further table
@@ -46,7 +46,7 @@ def page(comparison: Comparison, top: int | None = None) -> Document:
     blocks.append(_sides(comparison))
     for matches in shown:
         blocks += _tables(comparison.sides[0], matches, top)
-    return [*blocks, Paragraph(comparison.scope)]
+    return [*blocks, Paragraph(comparison.scope), *_next(kinds[0][0])]
 
 
 def _matches_by_kind(comparison: Comparison) -> list[list[_Match]]:
@@ -58,6 +58,17 @@ def _matches_by_kind(comparison: Comparison) -> list[list[_Match]]:
     for (_, kind), match in matches.items():
         kinds.setdefault(kind, []).append(match)
     return list(kinds.values())
+
+
+def _next(match: _Match) -> Iterator[Commands]:
+    """The command that looks closer at what grew most."""
+    side = match.side
+    if match.outcome.verdict != "same" and match.step.delta_ns > 0 and side.runs == 1 and side.label != side.name:
+        grown = max((row for row in match.rows.values() if row.kind == "category"), key=lambda row: row.delta_ns)
+        purpose, name = (
+            ("See the operators", "ops") if grown.key in ("compute", "memory") else ("See each wait", "idle")
+        )
+        yield Commands([(purpose, command(name, side.label))])
 
 
 def _sides(comparison: Comparison) -> Grid:
@@ -151,20 +162,18 @@ class _Table:
         columns = [Column("", "name"), Column(self.base.name)]
         for match in matches:
             columns += [Column(match.side.name), Column("change"), Column("verdict", "label")]
-        lines, on_device = [], self._on_device == {True}
+        lines = []
         shown = [row for match in matches for key in keys if (row := match.rows.get(key))]
         for key in keys:
             rows = [match.rows.get(key) for match in matches]
             known = next(row for row in rows if row)
             cells = [cell for match, row in zip(matches, rows, strict=True) for cell in self._cells(match, row)]
-            lines.append(
-                [_label(known, on_device), self.scale(known.base_ns), *cells, _work(known) * (len(matches) == 1)]
-            )
+            lines.append([self._label(known), self.scale(known.base_ns), *cells, _work(known) * (len(matches) == 1)])
         if any(line[-1] for line in lines):
             columns.append(Column("work", "label"))
         note += " ~ marks a row that rests on estimates." * any(row.estimated for row in shown)
-        note += " * The change is not in a typical step." * any("same*" in line[2:] for line in lines)
-        return Grid(columns, [line[: len(columns)] for line in lines], heading, note.strip())
+        note += " * The same in a typical step: others move the average." * any("same*" in line[2:] for line in lines)
+        return Grid(columns, [line[: len(columns)] for line in lines], heading, " ".join(note.split()))
 
     def _cells(self, match: _Match, row: ComparisonRow | None) -> list[str]:
         if row is None:
@@ -174,22 +183,22 @@ class _Table:
         uneven = row.verdict == "same" and is_uneven(row) and abs(row.delta_ns) > _UNEVEN_SHARE * match.step.base_ns
         return [self.scale(row.other_ns), "~" * row.estimated + change, row.verdict + "*" * uneven]
 
-
-def _label(row: ComparisonRow, on_device: bool) -> str:
-    if row.kind == "step":
-        return "in all"
-    if row.kind == "category":
-        return f"  {category_phrase(row.key, on_device)}"
-    if row.kind == "phase":
-        return f"{row.key} phase"
-    return family_label(row.key) if row.kind == "family" else row.key
+    def _label(self, row: ComparisonRow) -> str:
+        if row.kind == "step":
+            return "whole step" if self.base.steps else "in all"
+        if row.kind == "category":
+            return f"  {category_phrase(row.key, self._on_device == {True})}"
+        if row.kind == "phase":
+            return f"{row.key} phase"
+        return family_label(row.key) if row.kind == "family" else row.key
 
 
 def _work(row: ComparisonRow) -> str:
-    """A change of speed is only claimed with a verdict; a change of work is a count, and needs none."""
-    if row.kind == "step" or (row.verdict == "same" and row.work in ("same", "same_calls")):
+    if row.kind == "step" or row.work is None:
         return ""
-    return "the same" if row.work == "same" and row.verdict == "unsure" else describe_work(row)
+    if row.work in ("same", "same_calls"):
+        return "" if row.verdict == "same" else "the same" if row.work == "same" else "as many calls"
+    return f"{row.work}: {', '.join(work_evidence(row)[: 2 if row.work == 'different' else 1])}"
 
 
 def _cut(shown: int, total: int, kind: str) -> str:

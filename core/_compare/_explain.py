@@ -1,5 +1,6 @@
 """A comparison in sentences: what changed, what explains it, and how far that can be trusted."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from unitrace.core import _words as words
@@ -8,13 +9,14 @@ from unitrace.core._compare._model import ComparisonRow
 from unitrace.core._compare._pairs import Pair, Party, direction
 from unitrace.core._compare._profile import STEP
 from unitrace.core._compare._runs import Runs
-from unitrace.core._compare._samples import AGREEMENT, MIN_SAMPLES, STEP_SHARE
+from unitrace.core._compare._samples import AGREEMENT, MIN_SAMPLES, ROW_SHARE, STEP_SHARE
 
 _CAUSES_NAMED = 3
 _FAMILIES_NAMED = 2
-_CAUSE_SHARE = 0.1  # of the largest change: a smaller one is not named
+_CAUSE_SHARE = 0.15  # of the largest change: a smaller one is not named
 _STEP_SHARE = 0.02  # nor is one under this share of the base's step
 _MEANS_APART = 0.25  # the means get a remark if their difference is this far from the medians'
+_EXPLAINED_SHARE = 0.25  # work that changed by less than this share of the change in time does not explain it
 _WORK = ("compute", "communication", "memory")
 
 
@@ -22,13 +24,13 @@ def explain(pair: Pair) -> str:
     sentences = [*_pace(pair)]
     if not pair.is_lopsided and bool(pair.base.profile.steps) == bool(pair.other.profile.steps):
         causes = _causes(pair)
-        sentences += [*_categories(pair, causes), *_families(pair, causes), *_overhead(pair, causes)]
+        sentences += [*_categories(pair, causes), *_overhead(pair, causes), *_families(pair, causes)]
     return " ".join([*sentences, *_doubt(pair)])
 
 
 def is_uneven(row: ComparisonRow) -> bool:
     """Whether most of a row's change in the mean is missing from the median, and so comes from some steps only."""
-    return row.median_delta_ns * row.delta_ns < _MEANS_APART * row.delta_ns**2
+    return row.median_delta_ns * row.delta_ns < row.delta_ns**2 / 2
 
 
 def category_phrase(category: str, on_device: bool) -> str:
@@ -68,10 +70,10 @@ def _extent(party: Party) -> str:
 
 def _opening(pair: Pair) -> str:
     found = pair.judgement(STEP)
+    if abs(found.delta_ns) <= min(found.threshold_ns, ROW_SHARE * found.base_ns) / 2:
+        return f"{pair.other.name} {'is' if found.verdict == 'same' else 'may be'} about as fast as {pair.base.name}"
     if found.verdict == "same":
-        return f"{pair.other.name} is about as fast as {pair.base.name}"
-    if abs(found.delta_ns) <= found.threshold_ns / 2:
-        return f"{pair.other.name} may be as fast as {pair.base.name}"
+        return f"By the limit of {share(pair.row_share)}, {pair.other.name} counts as the same as {pair.base.name}"
     verb = "may be" if found.verdict == "unsure" else "is"
     return f"{pair.other.name} {verb} {'slower' if found.delta_ns > 0 else 'faster'} than {pair.base.name}"
 
@@ -119,7 +121,7 @@ def _why_unsure(pair: Pair) -> tuple[str, str]:
         f"{'slower' if found.delta_ns > 0 else 'faster'} {int(100 * found.agreement)}% of the time, "
         f"and a verdict needs {share(AGREEMENT)}"
     )
-    return reason, f"Record {'repeated runs, or ' * (noun == 'steps')}on a quieter machine."
+    return reason, f"{'Compare repeated runs, or record' if noun == 'steps' else 'Record'} on a quieter machine."
 
 
 def _notable(pair: Pair, rows: Sequence[ComparisonRow], most: int) -> list[ComparisonRow]:
@@ -129,7 +131,12 @@ def _notable(pair: Pair, rows: Sequence[ComparisonRow], most: int) -> list[Compa
 
 
 def _causes(pair: Pair) -> list[ComparisonRow]:
-    rows = pair.rows_of("category")
+    noise_ns = STEP_SHARE * pair.rows[0].base_ns
+    rows = [
+        row
+        for row in pair.rows_of("category")
+        if not (row.verdict == "same" and is_uneven(row) and abs(row.delta_ns) < noise_ns)
+    ]
     if pair.rows[0].verdict == "same" and abs(pair.rows[0].delta_ns) <= pair.judgement(STEP).threshold_ns:
         rows = [row for row in rows if row.verdict in ("slower", "faster")]
     return _notable(pair, rows, _CAUSES_NAMED)
@@ -144,10 +151,10 @@ def _categories(pair: Pair, causes: Sequence[ComparisonRow]) -> Iterator[str]:
 
     def phrase(row: ComparisonRow) -> str:
         what = category_phrase(row.key, on_device)
-        return f"{_amount(row)} {'on ' * (what == LABELS[row.key])}{what}{' (not in a typical step)' * is_uneven(row)}"
+        return f"{_amount(row)} {'on ' * (what == LABELS[row.key])}{what}{' (in some steps only)' * is_uneven(row)}"
 
     if not causes:
-        if pair.rows[0].verdict == "same" and all(row.verdict == "same" for row in pair.rows_of("category")):
+        if pair.row_share <= ROW_SHARE and all(row.verdict == "same" for row in pair.rows):
             yield "No part of the step changed much."
         return
     along, against = (
@@ -159,14 +166,18 @@ def _categories(pair: Pair, causes: Sequence[ComparisonRow]) -> Iterator[str]:
 
 
 def _families(pair: Pair, causes: Sequence[ComparisonRow]) -> Iterator[str]:
-    rows = pair.rows_of("family")
+    """What lies behind a change in working time; or, if the step has no other change to show, work that moved."""
+    rows = [row for row in pair.rows_of("family") if row.verdict != "same" or not is_uneven(row)]
     if not any(row.key in _WORK for row in causes):
-        rows = [row for row in rows if row.verdict in ("slower", "faster")]
-    for place, row in enumerate(_notable(pair, rows, _FAMILIES_NAMED)):
-        name, work = row.key.replace("_", " "), describe_work(row)
-        amount = f"an estimated {_amount(row)}" if row.estimated else _amount(row)
-        lead = "Next is" if place else "Among the operators, the largest change is in"
-        yield f"{lead} {name}, which takes {amount}{f': {work}' * bool(work)}."
+        rows = [row for row in rows if row.verdict in ("slower", "faster") and not causes]
+    rows = _notable(pair, rows, _FAMILIES_NAMED)
+    if any(row.estimated for row in rows):
+        yield "Which operators changed is unsure, as their times are estimates."
+        return
+    for place, row in enumerate(rows):
+        name, work = row.key.replace("_", " "), _describe_work(row)
+        lead = f"Next is {name}," if place else f"The operator family that changed most is {name},"
+        yield f"{lead} which takes {_amount(row)}{f': {work}' * bool(work)}."
 
 
 def _overhead(pair: Pair, causes: Sequence[ComparisonRow]) -> Iterator[str]:
@@ -174,7 +185,7 @@ def _overhead(pair: Pair, causes: Sequence[ComparisonRow]) -> Iterator[str]:
     step = pair.rows[0]
     move = direction(step.base_calls or 0, step.other_calls or 0) if step.work else 0
     if any(row.key in ("dispatch", "python") and row.delta_ns * move > 0 for row in causes):
-        yield f"In all it makes {_calls(step)}."
+        yield f"Operators are called {'more' if move > 0 else 'less'} often: {_calls(step)}."
 
 
 def _calls(row: ComparisonRow) -> str:
@@ -182,18 +193,33 @@ def _calls(row: ComparisonRow) -> str:
     return f"{other} {'call' if other == '1' else 'calls'} against {base}"
 
 
-def describe_work(row: ComparisonRow) -> str:
+def work_evidence(row: ComparisonRow) -> list[str]:
+    """What shows that a row's work changed: its calls and its inputs."""
+    evidence = [_calls(row)] * bool(direction(row.base_calls or 0, row.other_calls or 0))
+    if (ratio := row.input_ratio) is not None and (move := direction(1, ratio)):
+        evidence.append(
+            f"{words.figure(ratio)} times the input" if move > 0 else f"{words.percent(ratio, 1)} of the input"
+        )
+    return evidence or ["other shapes or types"]
+
+
+def _describe_work(row: ComparisonRow) -> str:
     """Whether a row's change is one of work or of speed, and the evidence. Empty if that is unknown."""
     if row.work is None:
         return ""
+    changed = row.verdict in ("slower", "faster")
     if row.work == "same":
-        return f"the same work done {'slower' if row.delta_ns > 0 else 'faster'}"
+        return f"the same work done {row.verdict}" if changed else "the calls and shapes are the same"
     if row.work == "same_calls":
         return "as many calls, of unknown shapes"
-    evidence = [_calls(row)] * bool(direction(row.base_calls or 0, row.other_calls or 0))
-    if row.input_ratio is not None and direction(1, row.input_ratio):
-        evidence.append(f"{words.figure(row.input_ratio)} times the input")
-    return f"{row.work} work ({', '.join(evidence) or 'other shapes or types'})"
+    work = f"{row.work} work ({', '.join(work_evidence(row))})"
+    if not changed or row.work == "different" or not (row.base_calls and row.other_calls):
+        return work
+    if (row.work == "more") != (row.verdict == "slower"):
+        return f"{row.verdict} despite {work}"
+    growth = max(abs(math.log(ratio)) for ratio in (row.other_calls / row.base_calls, row.input_ratio or 1))
+    slight = growth < _EXPLAINED_SHARE * abs(math.log(max(row.other_ns, 1) / max(row.base_ns, 1)))
+    return f"mostly {row.verdict}, with slightly {work}" if slight else work
 
 
 def gate(pair: Pair, limit: float) -> str:

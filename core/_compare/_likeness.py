@@ -6,8 +6,10 @@ from unitrace.core import _words as words
 from unitrace.core._compare._pairs import Pair, Party, direction
 from unitrace.core._compare._profile import STEP
 from unitrace.core._results import Caveat
+from unitrace.core._spans import Phase
 
 _KINDS_NAMED = 4
+_FEW_BACKWARD = 0.2  # a side with under this part of the other's share of backward work may lack phases
 _NOTABLE_SHARE = 0.01  # of a step: the shapes of a smaller operator get no warning
 _WINDOWS = {
     "steady": "steady steps",
@@ -22,7 +24,15 @@ Found = Iterator[tuple[str, str]]
 def likeness_caveats(pairs: Sequence[Pair]) -> list[Caveat]:
     """For the pairs of one side with the base."""
     main = pairs[0]
-    checks = (_hardware(main), _recording(main), _windows(main), _kinds(pairs), _shapes(main), _estimates(main))
+    checks = (
+        _hardware(main),
+        _recording(main),
+        _windows(main),
+        _kinds(pairs),
+        _phases(main),
+        _shapes(main),
+        _estimates(main),
+    )
     return [Caveat(code=code, message=message) for check in checks for code, message in check]
 
 
@@ -30,7 +40,7 @@ def _place(party: Party) -> str:
     setting = party.runs.setting
     if setting.device is None:
         return "the CPU" if setting.basis == "host" else "a device whose work was not recorded"
-    return setting.device if setting.devices == 1 else f"{setting.devices} x {setting.device}"
+    return f"one {setting.device}" if setting.devices == 1 else f"{setting.devices} x {setting.device}"
 
 
 def _hardware(pair: Pair) -> Found:
@@ -81,13 +91,6 @@ def _windows(pair: Pair) -> Found:
 
 def _kinds(pairs: Sequence[Pair]) -> Found:
     main = pairs[0]
-    if main.has_steps and main.base.profile.trains != main.other.profile.trains:
-        trains, other = main.parties if main.base.profile.trains else main.parties[::-1]
-        message = (
-            f"{trains.name} shows backward or optimizer work and {other.name} shows none. Either it does not train, "
-            "or its trace does not tell the phases apart and all its work counts as forward."
-        )
-        yield "different_phases", message
     for parties in zip(*(pair.parties for pair in pairs), strict=True):
         compared = {party.profile.name for party in parties}
         left = [
@@ -100,31 +103,42 @@ def _kinds(pairs: Sequence[Pair]) -> Found:
             yield "unmatched_step_kinds", message
 
 
+def _phases(pair: Pair) -> Found:
+    little, much = sorted(pair.parties, key=_training_share)
+    if not pair.is_lopsided and _training_share(little) < _FEW_BACKWARD * _training_share(much):
+        shares = [words.percent(_training_share(party), 1) for party in (much, little)]
+        message = (
+            f"Backward and optimizer work is {shares[0]} of the work in {much.name} and {shares[1]} in {little.name}. "
+            "If both train alike, the latter's trace does not tell the phases apart: go by the families."
+        )
+        yield "different_phases", message
+
+
+def _training_share(party: Party) -> float:
+    ns = {phase: party.profile.tally(("phase", phase.key)).ns for phase in Phase}
+    return (ns[Phase.BACKWARD] + ns[Phase.OPTIMIZER]) / max(sum(ns.values()), 1)
+
+
 def _shapes(pair: Pair) -> Found:
     if pair.is_lopsided:
         return
+    lacking = [party for party in pair.parties if not party.runs.setting.has_shapes]
+    names = words.listing([party.name for party in lacking])
     if not pair.same_framework:
+        frameworks = words.listing([words.framework_name(party.runs.setting.framework) for party in lacking])
         message = (
-            "Not checked: whether the sides do the same work, as calls and input shapes cannot be matched between "
-            "frameworks. Make sure that model, batch size and precision agree."
+            f"Not checked: whether {pair.base.name} and {pair.other.name} do the same work, as calls cannot be matched "
+            f"between frameworks{f', and {frameworks} recorded no shapes' * bool(lacking)}. "
+            "Make sure that model, batch size and precision agree."
         )
         yield "work_unchecked", message
-    lacking = [party for party in pair.parties if not party.runs.setting.has_shapes]
-    for party in lacking if not pair.same_framework else ():
-        if not party.runs.how_to_record_shapes:
-            yield "shapes_unchecked", f"Not checked: input shapes. {_records_none(party)}"
-    if lacking and pair.same_framework:
-        names = words.listing([party.name for party in lacking])
+    elif lacking:
         message = (
-            f"Not checked: input shapes, which {names} {'lack' if len(lacking) > 1 else 'lacks'}, so a larger batch "
-            f"would pass for slower operators. {lacking[0].runs.how_to_record_shapes or _records_none(lacking[0])}"
+            f"Not checked: input shapes, as none are recorded in {names}. A larger batch would pass for slower "
+            f"operators. {lacking[0].runs.how_to_record_shapes}"
         )
         yield "shapes_unchecked", message
     yield from _changed_shapes(pair)
-
-
-def _records_none(party: Party) -> str:
-    return f"{words.framework_name(party.runs.setting.framework)} records no shapes."
 
 
 def _changed_shapes(pair: Pair) -> Found:
@@ -133,7 +147,8 @@ def _changed_shapes(pair: Pair) -> Found:
         row
         for row in pair.rows_of("operator")
         if row.input_ratio is not None
-        and max(row.base_ns, row.other_ns) >= _NOTABLE_SHARE * base.mean_ns(STEP)
+        and row.base_ns >= _NOTABLE_SHARE * base.mean_ns(STEP)
+        and row.other_ns >= _NOTABLE_SHARE * other.mean_ns(STEP)
         and base.tally((row.kind, row.key)).shapes != other.tally((row.kind, row.key)).shapes
     ]
     if changed:

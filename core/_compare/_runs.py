@@ -55,7 +55,6 @@ class Runs:
     warnings: list[Caveat]
     how_to_get_steps: str
     how_to_record_shapes: str
-    """Empty if the framework cannot."""
 
 
 @dataclass(frozen=True)

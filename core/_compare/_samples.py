@@ -54,7 +54,7 @@ class Judgement(NamedTuple):
 def judge(base: Samples, other: Samples, base_step_ns: int, row_share: float) -> Judgement:
     base_ns = base.median
     delta_ns = other.median - base_ns
-    threshold_ns = max(row_share * base_ns, STEP_SHARE * base_step_ns)
+    threshold_ns = round(max(row_share * base_ns, STEP_SHARE * base_step_ns), 3)  # exactly 10% is not over 10%
     verdict: Verdict = "unsure"
     agreement = None
     if min(base.size, other.size) >= MIN_SAMPLES:

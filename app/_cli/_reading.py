@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from unitrace._input import Input, Inputs, ReadOptions
     from unitrace._job._result import Job
     from unitrace._job._run import Outcome
+    from unitrace.adapters._base import Mapper
     from unitrace.core._options import Options
     from unitrace.schema import Trace
 
@@ -67,9 +69,15 @@ class Reading:
 
     def read(self, input: "Input", *, keep_attributes: bool = False) -> "Trace":
         from unitrace._input import read_input
+        from unitrace._job._sizing import extra_decoders
 
+        mapper: Mapper = map
+        if workers := extra_decoders(input, self.jobs):
+            from unitrace._job._sharing import shared_map
+
+            mapper = partial(shared_map, workers=workers)
         with progress(f"Reading {input.label}") as report:
-            return read_input(input, self.options(keep_attributes=keep_attributes), progress=report)
+            return read_input(input, self.options(keep_attributes=keep_attributes), progress=report, map=mapper)
 
     def one(self, path: str) -> "Trace":
         """The trace at a path. Of several it takes the first, and says so."""

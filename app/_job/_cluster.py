@@ -38,20 +38,29 @@ class _Unseen:
 def cluster_map(
     function: Callable[[Input], R], inputs: Sequence[Input], address: str
 ) -> Generator[R | Died, None, None]:
-    """Dask runs a task again if its worker dies, and gives up on one that kills several."""
+    """Dask runs a task again if its worker dies, and gives up on one that was on several when they died."""
     client = _connect(address)
-    pending: deque[Any] = deque()
+    pending: deque[tuple[Input, Any]] = deque()
+
+    def submit(input: Input) -> Any:
+        # Inside a partial, Dask passes the input on as it is, and does not search it for tasks.
+        return client.submit(partial(_if_visible, function, _anchored(input)), key=f"unitrace-{uuid.uuid4().hex}")
+
+    def oldest() -> R | Died:
+        input, future = pending.popleft()
+        result: R | Died = _result(client, future, address)
+        # It may only have been queued behind the task that killed them.
+        return _result(client, submit(input), address) if isinstance(result, Died) else result
+
     try:
         room = _AHEAD * _await_workers(client, address)
         for input in inputs:
-            # Inside a partial, Dask passes the input on as it is, and does not search it for tasks.
-            task = partial(_if_visible, function, _anchored(input))
-            pending.append(client.submit(task, key=f"unitrace-{uuid.uuid4().hex}"))
+            pending.append((input, submit(input)))
             if len(pending) >= room:
-                yield _result(client, pending.popleft(), address)
+                yield oldest()
                 room = _AHEAD * _await_workers(client, address)
         while pending:
-            yield _result(client, pending.popleft(), address)
+            yield oldest()
     except (OSError, CancelledError) as error:
         raise UsageError(
             f"the connection to the Dask scheduler at {address} was lost. Check that it still runs, and try again."

@@ -1,13 +1,9 @@
 """An ordered, bounded and lazy map over local processes.
 
-Workers are spawned, never forked: polars hangs after a fork. The standard pools do not serve here. One worker's death
-breaks the whole pool without saying which item it had, and their workers import the caller's script again.
+The standard pools do not serve here: one worker's death breaks the whole pool, without saying which item it had.
 """
 
-import os
 import pickle
-import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
@@ -16,13 +12,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from unitrace._job._worker import receive, send
+from unitrace._job import _worker
+from unitrace._job._spawn import Process, end, spawn
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _AHEAD = 4  # items in flight for each worker, so that one slow item does not idle the rest
-_START = "import sys; sys.path[:] = sys.argv[1:]; from unitrace._job._worker import serve; serve()"
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,7 @@ class _Workers:
     """A process for each thread that calls, started on first use and again after a death."""
 
     def __init__(self) -> None:
-        self._processes: dict[int, subprocess.Popen[bytes]] = {}
+        self._processes: dict[int, Process] = {}
         self._lock = threading.Lock()
         self._stopped = False
 
@@ -49,19 +45,19 @@ class _Workers:
             return Died("was stopped")
         assert process.stdin and process.stdout
         with suppress(OSError):
-            send(process.stdin, message)
-            if answer := receive(process.stdout):
+            _worker.send(process.stdin, message)
+            if answer := _worker.receive(process.stdout):
                 return answer
-        status = _end(process)
+        status = end(process)
         return Died(f"was killed by signal {-status}" if status < 0 else f"ended with status {status}")
 
-    def _own(self) -> "subprocess.Popen[bytes] | None":
+    def _own(self) -> Process | None:
         thread = threading.get_ident()
         with self._lock:
             if self._stopped:
                 return None
             if thread not in self._processes or self._processes[thread].poll() is not None:
-                self._processes[thread] = _spawn()
+                self._processes[thread] = spawn(_worker.__name__)
             return self._processes[thread]
 
     def stop(self) -> None:
@@ -72,26 +68,7 @@ class _Workers:
 
     def reap(self) -> None:
         for process in self._processes.values():
-            _end(process)
-
-
-def _spawn() -> "subprocess.Popen[bytes]":
-    """In a session of its own, so that Ctrl-C reaches only the parent, which ends it."""
-    return subprocess.Popen(
-        [sys.executable, "-c", _START, *map(str, sys.path)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
-        start_new_session=True,
-    )
-
-
-def _end(process: "subprocess.Popen[bytes]") -> int:
-    for pipe in filter(None, (process.stdin, process.stdout)):
-        with suppress(OSError):
-            pipe.close()
-    return process.wait()
+            end(process)
 
 
 def process_map(function: Callable[[T], R], items: Iterable[T], *, workers: int) -> Generator[R | Died, None, None]:

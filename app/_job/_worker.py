@@ -7,6 +7,8 @@ import threading
 from queue import SimpleQueue
 from typing import IO
 
+from unitrace._job._spawn import claim_stdout
+
 _LENGTH_BYTES = 8
 
 
@@ -24,8 +26,7 @@ def receive(pipe: IO[bytes]) -> bytes | None:
 
 
 def serve() -> None:
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a plug-in may print
+    answers = os.fdopen(claim_stdout(), "wb")
     calls: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(calls,), daemon=True).start()
     while True:

@@ -51,12 +51,13 @@ def _examine(match: Match, row: int) -> Suspect:
     active = match.communication_ns.any(axis=0)
     times = match.communication_ns[:, active]
     lead = np.delete(times, row, axis=0).min(axis=0) - times[row]
+    held_up = np.delete(match.exposed_ns[:, active], row, axis=0).min(axis=0)  # a wait beside computing costs nothing
     return Suspect(
         rank=match.ranks[row],
         steps=len(lead),
         least_in=int((lead > 0).sum()),
         lead_share=float(np.median(lead / match.step_ns[active].clip(1))),
-        saving_ns=int(lead.clip(0).sum()) // len(match.numbers),
+        saving_ns=int(lead.clip(0, held_up).sum()) // len(match.numbers),
     )
 
 

@@ -14,6 +14,7 @@ import polars as pl
 from unitrace._analysis import Analysis
 from unitrace._export._events import EventWriter, Shared, microseconds
 from unitrace._pages._common import cause_label
+from unitrace._pages._tracks import idle_title
 from unitrace.core import _words as words
 from unitrace.core._arrays import Array, combine
 from unitrace.core._categories import CATEGORY_KEYS
@@ -90,8 +91,7 @@ class _Export:
         study, stretches = view.study, idle_stretches(view)
         if not len(stretches.time):
             return
-        title = f"{study.device.name} idle, waiting for" if study.device else "No operator runs, waiting for"
-        place = self._thread(_ANALYSIS_PID, "Host time in" if study.mode == "unknown" else title)
+        place = self._thread(_ANALYSIS_PID, idle_title(study))
         inferred = 2 * stretches.inferred_ns > stretches.time.length
         number, example = combine(stretches.category, stretches.site, inferred)
         causes = [

@@ -1,0 +1,71 @@
+"""Turn a report into one HTML file that needs nothing else."""
+
+import re
+from importlib.resources import files
+from typing import NamedTuple
+
+import jinja2
+from bokeh.resources import Resources
+from markupsafe import Markup, escape
+
+import unitrace
+from unitrace._pages._common import cause_label
+from unitrace._report._parts import COLOURS, Report, fit
+from unitrace._report._table import prepare
+from unitrace.core._categories import CATEGORY_KEYS
+
+MAX_BYTES = 9_500_000
+
+_CODE = re.compile(r"`(unitrace [^`]*)`")
+
+
+class _Room(NamedTuple):
+    rows: int
+    """Of one table or list."""
+    name_chars: int
+    prose_chars: int
+
+
+# Charts have bounds of their own. Tables shrink until the file is small enough, which the last room makes sure of.
+_ROOMS = (_Room(1_500, 240, 2_000), _Room(200, 120, 1_000), _Room(40, 60, 600), _Room(8, 30, 300))
+
+
+def render(report: Report) -> bytes:
+    folder = files("unitrace._report")
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: folder.joinpath(name).read_text("utf-8")),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    environment.filters.update(name=fit, prose=_prose, with_command=_with_command, sort_of=_sort_of)
+    environment.globals.update(prepare=prepare, cause_label=cause_label)
+    bokeh = Resources(mode="inline", components=["bokeh", "bokeh-api"], log_level="warn").js_raw
+    style, *scripts = (folder.joinpath(each).read_text("utf-8") for each in ("report.css", "charts.js", "page.js"))
+    shared = {
+        "version": unitrace.__version__,
+        "style": Markup(style),
+        "scripts": [Markup(script) for script in (*bokeh, *scripts)],
+        "categories": [{"key": key, "label": cause_label(key), "colour": COLOURS[key]} for key in CATEGORY_KEYS],
+    }
+    for room in _ROOMS:
+        content = environment.get_template("page.html").render(shared, report=report, room=room).encode()
+        if len(content) <= MAX_BYTES:
+            break
+    return content
+
+
+def _prose(text: str, width: int) -> Markup:
+    """A sentence, with the commands in it set as code."""
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(fit(text, width)))))
+
+
+def _with_command(note: str, command: str) -> str:
+    """A page's note, for a reader who has not typed the command."""
+    return note.replace("--top 0", f"`unitrace {command} --top 0`")
+
+
+def _sort_of(part: object) -> str:
+    return type(part).__name__.lower()

@@ -1,0 +1,59 @@
+"""Prepare a page's table for the browser: levels of a tree, colours of categories, bars and verdicts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from unitrace._pages._common import bar, cause_label
+from unitrace._render._document import Column, Grid
+from unitrace._report._parts import Page
+from unitrace.core._categories import CATEGORY_KEYS
+
+_CATEGORIES = {cause_label(key): key for key in CATEGORY_KEYS}
+_BAR_WIDTH = len(bar(1, 1))
+_EIGHTHS = {bar(eighths, 8, 1): eighths for eighths in range(1, 9)}
+_INDENT = 2
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    holds: str
+    """As for a Column, or "bar" or "verdict"."""
+    category: str | None = None
+    share: float = 0
+    """The length of a bar."""
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: Sequence[Cell]
+    depth: int
+    category: str | None
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: Sequence[Row]
+    is_tree: bool
+    is_sortable: bool
+
+
+def prepare(grid: Grid, page: Page, most_rows: int) -> Table:
+    rows = []
+    for texts in grid.rows[:most_rows]:
+        depth = 0 if page.is_flat else (len(texts[0]) - len(texts[0].lstrip(" "))) // _INDENT
+        unindented = [texts[0][depth * _INDENT :], *texts[1:]]
+        cells = [_cell(text, column, page) for text, column in zip(unindented, grid.columns, strict=True)]
+        rows.append(Row(cells, depth, next((cell.category for cell in cells if cell.category), None)))
+    is_tree = any(row.depth for row in rows)
+    is_grouped = any(not row.cells[0].text for row in rows)  # a first cell then heads the rows below it
+    return Table(rows, is_tree, len(rows) > 1 and not is_tree and not is_grouped)
+
+
+def _cell(text: str, column: Column, page: Page) -> Cell:
+    if column.title == "verdict":
+        return Cell(text, "verdict")
+    if column.holds == "label" and text and set(text) <= _EIGHTHS.keys():
+        return Cell("", "bar", share=sum(map(_EIGHTHS.__getitem__, text)) / (8 * _BAR_WIDTH))
+    label = text.removeprefix("waiting for ").removesuffix(" (inferred)")
+    return Cell(text, column.holds, _CATEGORIES.get(label) if page.has_causes else None)

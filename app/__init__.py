@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from unitrace._analysis import Analysis, analyze
     from unitrace._capture import Run, capture, profile, warmup
+    from unitrace._comparison import compare
     from unitrace._input import load, load_all
+    from unitrace._job import analyze_job
+    from unitrace._report import report
     from unitrace.schema import Limits, Trace, UnitraceError
 
 __version__ = "0.1.0"
@@ -17,15 +20,21 @@ __all__ = [
     "Trace",
     "UnitraceError",
     "analyze",
+    "analyze_job",
     "capture",
+    "compare",
     "load",
     "load_all",
     "profile",
+    "report",
     "warmup",
 ]
 
 # Names load on first use, so that `unitrace --help` and worker processes import no heavy library.
 _HOMES = {
+    "analyze_job": "_job",
+    "compare": "_comparison",
+    "report": "_report",
     **dict.fromkeys(["Analysis", "analyze"], "_analysis"),
     **dict.fromkeys(["Run", "capture", "profile", "warmup"], "_capture"),
     **dict.fromkeys(["load", "load_all"], "_input"),

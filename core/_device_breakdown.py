@@ -38,7 +38,7 @@ def device_timeline(spans: SpanIndex, host: Host, device: int | None) -> Timelin
     guessed = _inferred_startup(spans, idle)
     state = _states(spans, host, guessed)
 
-    launches = spans.cause[work] if len(work) else np.flatnonzero(spans.kind == SpanKind.LAUNCH)
+    launches = np.concatenate([spans.cause[work], np.flatnonzero(spans.kind == SpanKind.LAUNCH)])
     threads = _Threads(spans, host, launches[launches >= 0])
     elsewhere = {
         kind: open_spans(spans.start, spans.end, np.flatnonzero(host.telling & (spans.kind == kind)))

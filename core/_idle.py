@@ -104,7 +104,7 @@ def _longest(view: View, stretches: Stretches) -> list[Gap]:
         part = slice(*np.searchsorted(time.start, [gaps.start[gap], gaps.end[gap]]))
         category, site, length = stretches.category[part], stretches.site[part], time.end[part] - time.start[part]
         cause = int(np.argmax(sum_by(category, length, len(Category))))
-        where = int(np.argmax(np.bincount(site, length * (category == cause))))
+        where = int(site[np.argmax(np.bincount(site, length * (category == cause))[site])])
         step = int(view.study.steps.bounds.find(gaps.start[gap : gap + 1] + gaps.length[gap] // 2)[0])
         found.append(
             Gap(

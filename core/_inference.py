@@ -4,11 +4,11 @@ Identical layers with nothing around them look like steps, and so do the passes 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
-from unitrace.core._arrays import Array, combine, expand, follow, max_by, median, nearest, occurrence, outermost
+from unitrace.core._arrays import Array, combine, expand, follow, max_by, nearest, occurrence, outermost
 from unitrace.core._host import Host
 from unitrace.core._intervals import Intervals
 from unitrace.core._spans import Phase, SpanIndex
@@ -43,25 +43,51 @@ class _Calls:
     is_input: Array
     is_wait: Array
     is_update: Array
+    is_backward: Array
     weight_ns: Array
-    """Running total, from 0, of the time of model work and waits."""
-    signature: Array
-    """Running total, from 0, of a hash of each name of model work, so equal differences mean equal work."""
+    """Its time, if it is model work or a wait."""
+    hash: Array
+    """A random number for each name of model work, else 0, so that equal sums mean equal work."""
     module: Array
 
     def __len__(self) -> int:
         return len(self.row)
 
+    def __getitem__(self, rows: slice) -> "_Calls":
+        return _Calls(*(getattr(self, column.name)[rows] for column in fields(self)))
 
-def infer_steps(spans: SpanIndex, host: Host) -> tuple[Intervals, bool]:
-    """The steps' host intervals, and whether the last lacks a pause that the others end in."""
+    def trains(self, edges: Array) -> bool:
+        return bool((self.is_update | self.is_backward)[edges[0] : edges[-1]].any())
+
+
+def _per_step(values: Array, edges: Array) -> Array:
+    """The sum of a column over each step's calls."""
+    return np.add.reduceat(values[: edges[-1]], edges[:-1], dtype=np.uint64 if values.dtype == np.uint64 else np.int64)
+
+
+def infer_steps(spans: SpanIndex, host: Host) -> tuple[Intervals, Array]:
+    """The steps' host intervals, and which of them end a loop without the pause that its other steps end in."""
     calls = _list_calls(spans, host)
+    if (edges := _find_loop(calls)) is None:
+        return Intervals.of(), np.zeros(0, bool)
+    # A loop of the other kind may run before or after it, as validation follows training.
+    loops = [edges]
+    for first, stop in ((0, edges[0]), (edges[-1], len(calls))):
+        other = _find_loop(calls[first:stop])
+        if other is not None and calls.trains(other + first) != calls.trains(edges):
+            loops.append(other + first)
+    parts = [_place(spans, host, calls, each) for each in sorted(loops, key=lambda each: int(each[0]))]
+    start, end, lacks_pause = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return Intervals(start, np.minimum(end, np.append(start[1:], end[-1]))), lacks_pause
+
+
+def _find_loop(calls: _Calls) -> Array | None:
+    """The finest valid cut whose steps do the same model work; failing that, the coarsest."""
+    if not len(calls):
+        return None
     loops = [edges for anchors in _anchors(calls) if (edges := _cut(calls, anchors)) is not None]
-    if not loops:
-        return Intervals.of(), False
     even = [edges for edges in loops if _does_same_work(calls, edges)]
-    edges = max(even, key=len) if even else min(loops, key=len)
-    return _place(spans, host, calls, edges)
+    return max(even, key=len) if even else min(loops, key=len, default=None)
 
 
 def _list_calls(spans: SpanIndex, host: Host) -> _Calls:
@@ -86,8 +112,9 @@ def _list_calls(spans: SpanIndex, host: Host) -> _Calls:
         is_input=is_input,
         is_wait=is_wait,
         is_update=phase == Phase.OPTIMIZER,
-        weight_ns=np.append(0, np.cumsum(spans.duration[rows] * (is_model | is_wait))),
-        signature=np.append(np.uint64(0), np.cumsum(hashes[name] * is_model)),
+        is_backward=phase == Phase.BACKWARD,
+        weight_ns=spans.duration[rows] * (is_model | is_wait),
+        hash=hashes[name] * is_model,
         module=outermost(spans.kind == SpanKind.MODULE, host.up)[rows],
     )
 
@@ -97,7 +124,7 @@ def _anchors(calls: _Calls) -> Iterator[Array]:
     pairs = combine(np.append(-1, calls.name)[:-1], calls.name)[0]
     for key in (calls.name, pairs):
         counts = np.bincount(key)
-        weight = np.bincount(key, np.diff(calls.weight_ns))
+        weight = np.bincount(key, calls.weight_ns)
         repeating = np.flatnonzero(counts > 1)
         repeating = repeating[np.argsort(-weight[repeating], kind="stable")]
         rarest = np.unique(counts[repeating])[:_COUNTS_TRIED]
@@ -129,9 +156,13 @@ def _cut(calls: _Calls, anchors: Array) -> Array | None:
     edges = _align(calls, anchors)
     if len(edges) < 3 or not _are_alike(calls, edges[1:]):
         return None
-    held = np.diff(calls.weight_ns[edges])
-    substance = np.diff(np.append(0, np.cumsum(calls.is_model | calls.is_wait))[edges])
-    if held.sum() <= LOOP_SHARE * calls.weight_ns[-1] or np.mean(substance > 0) < 1:
+    work, waits = _per_step(calls.is_model, edges), _per_step(calls.is_wait, edges)
+    # If the steps never wait, a wait right after the loop is for their work.
+    stop = edges[-1] + (0 if waits.any() else np.argmax(np.append(calls.is_model[edges[-1] :], True)))
+    held = calls.weight_ns[edges[0] : stop].sum()
+    # A step does model work, or waits for the result of other calls.
+    substantial = (work > 0) | (waits > 0) & (waits < np.diff(edges))
+    if held <= LOOP_SHARE * calls.weight_ns.sum() or not substantial.all():
         return None
     loop, step = slice(edges[0], edges[-1]), _typical(edges)
     outside = calls.is_heavy[: edges[0]].any() or calls.is_heavy[edges[-1] :].any()
@@ -166,7 +197,8 @@ def _align(calls: _Calls, anchors: Array) -> Array:
     places = np.flatnonzero(calls.name == pivot)
     found = follow(places, np.where((at := np.searchsorted(places, anchors) + earlier) < len(places), at, -1))
     limit = np.append(anchors[1:], len(calls))
-    inner = np.unique(np.where((found >= 0) & (found < limit), found + after, limit))
+    inner = np.unique(np.where((found >= 0) & (found < limit), found + after, np.append(anchors[1:], -1)))
+    inner = inner[inner >= 0]
     if len(inner) < 2:
         return inner
     step = _typical(inner)
@@ -202,13 +234,12 @@ def _with_setup(calls: _Calls, first: int, second: int, typical: Array) -> int:
 
 def _does_same_work(calls: _Calls, edges: Array) -> bool:
     """Whether all steps do the same model work. The first may do more."""
-    work = np.diff(calls.signature[edges])
-    amounts = np.diff(np.append(0, np.cumsum(calls.is_model))[edges[:3]])
+    work, amounts = _per_step(calls.hash, edges), _per_step(calls.is_model, edges[:3])
     return bool(np.all(work[1:] == work[1]) and amounts[0] >= amounts[1])
 
 
-def _place(spans: SpanIndex, host: Host, calls: _Calls, edges: Array) -> tuple[Intervals, bool]:
-    """Turn call numbers into times. The last step lasts until the operators that it set off have ended."""
+def _place(spans: SpanIndex, host: Host, calls: _Calls, edges: Array) -> tuple[Array, Array, Array]:
+    """Each step's start, end and lack of a pause. The last step lasts until the operators that it set off have ended."""
     start = spans.start[calls.row[edges[:-1]]]
     horizon = spans.start[calls.row[edges[-1]]] if edges[-1] < len(calls) else spans.extent[1] + 1
     steps = Intervals(start, np.append(start[1:], horizon))
@@ -219,5 +250,9 @@ def _place(spans: SpanIndex, host: Host, calls: _Calls, edges: Array) -> tuple[I
         for rows in (running, running | spans.is_work)
     )
     pause, length = (steps.end - all_done)[:-1], steps.length[:-1]
-    lacks_pause = median(pause[1:] if len(pause) > 1 else pause) > PAUSE_SHARE * median(length[-_STEPS_SAMPLED:])
-    return Intervals(start, np.append(start[1:], max(host_done[-1], start[-1]))), lacks_pause
+    lacks_pause = np.count_nonzero(pause > PAUSE_SHARE * length) > len(pause) / 2
+    return (
+        start,
+        np.append(start[1:], max(host_done[-1], start[-1])),
+        np.append(np.zeros(len(pause), bool), lacks_pause),
+    )

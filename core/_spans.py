@@ -175,7 +175,11 @@ class SpanIndex:
         asked = self.start.copy()
         work = np.flatnonzero(self.is_work)
         launched = self.cause[work] >= 0
-        asked[work[launched]] = self.start[self.cause[work[launched]]]
+        launch = self.cause[work[launched]]
+        # A runtime may hold work back and launch it on a thread of its own, long after the call has returned.
+        call = nearest(self.kind == SpanKind.CALL, self.up)[launch]
+        deferred = (call >= 0) & (self.start[launch] > follow(self.end, call))
+        asked[work[launched]] = self.start[np.where(deferred, call, launch)]
         if launched.any() and not launched.all():
             # Work with no launch goes with the work before it on its stream. If there is none, it was launched before
             # the recording, unless no launch at all was recorded for that stream and others' work came first.

@@ -51,7 +51,7 @@ def find_steps(spans: SpanIndex, host: Host, timeline: Timeline, step_name: str 
     marks = _marks(spans, step_name)
     origin: Literal["marked", "inferred"] | None = "marked"
     if len(marks):
-        start, mark_ns, lacks_pause = spans.start[marks], spans.duration[marks], False
+        start, mark_ns, lacks_pause = spans.start[marks], spans.duration[marks], np.zeros(len(marks), bool)
         intervals = _host_intervals(start, spans.end[marks], Intervals.of(*spans.trace.header.selection))
         labels = Vocabulary()
         label = spans.by_name(
@@ -67,9 +67,12 @@ def find_steps(spans: SpanIndex, host: Host, timeline: Timeline, step_name: str 
 
     running = spans.of_kind(*OPERATORS, SpanKind.CALL) & ~spans.in_pipeline | spans.is_work
     trains = count(running & ((spans.phase == Phase.BACKWARD) | (spans.phase == Phase.OPTIMIZER))) > 0
-    calls = count(host.telling & spans.of_kind(*OPERATORS, *DRIVER_CALLS) & ~host.within(SpanKind.COMPILE))
-    partial = _partial(calls, label, trains)
-    partial[-1:] |= lacks_pause
+    counted = host.telling & ~host.within(SpanKind.COMPILE)
+    operators = count(counted & spans.is_operator)
+    partial = _partial(operators + count(counted & spans.of_kind(*DRIVER_CALLS)), label, trains)
+    if len(intervals) == 2 and operators[0]:  # a cold first step makes far more driver calls than a whole second one
+        partial &= _partial(operators, label, trains)
+    partial |= lacks_pause
     for row in np.flatnonzero(partial):  # it lacks work, so its own work does not tell its kind
         alike = trains[(label == label[row]) & ~partial]
         trains[row] |= len(alike) > 0 and alike.mean() >= 0.5

@@ -9,6 +9,7 @@ from unitrace.core._categories import CATEGORY_KEYS
 from unitrace.core._findings import Finding, judge
 from unitrace.core._ledger import book
 from unitrace.core._results import Caveat, Result, caveats
+from unitrace.core._spans import Phase
 from unitrace.core._study import Mode, View
 from unitrace.core._wording import advice
 from unitrace.schema import SpanKind
@@ -63,6 +64,8 @@ class Summary(Result):
     per_steps: int
     """Divide by this for times per step. 0 if the window is not made of whole steps."""
     mode: Mode
+    training: bool
+    """Whether the trace holds backward work."""
     event_counts: EventCounts
     device: str | None
     """The accelerator that the breakdown is of."""
@@ -101,6 +104,7 @@ def summarize(view: View) -> Summary:
         window_ns=view.total_ns,
         per_steps=view.per,
         mode=study.mode,
+        training=bool((spans.phase == Phase.BACKWARD).any()),
         event_counts=EventCounts(
             device=int(spans.is_work.sum()),
             operator=int(spans.is_operator.sum()),

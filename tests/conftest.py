@@ -4,9 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, phases=set(Phase) - {Phase.explain})
 settings.load_profile("seeded")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import unitrace
-from unitrace._cli import _convert, _summary, _tables, _validate
+from unitrace._cli import _compare, _convert, _depth, _ranks, _report, _summary, _tables, _validate
 from unitrace._cli._command import command
 
 cli = typer.Typer(
@@ -18,9 +18,9 @@ cli = typer.Typer(
 )
 
 _PANELS = {
-    "Start here": (_summary.summary, _convert.convert),
+    "Start here": (_summary.summary, _report.report, _compare.compare, _convert.convert),
     "Dig deeper": (_tables.idle, _tables.steps, _tables.ops, _tables.modules, _tables.groups),
-    "Files": (_validate.validate,),
+    "Go further": (_depth.kernels, _depth.memory, _depth.path, _ranks.ranks, _depth.query, _validate.validate),
 }
 for _panel, _functions in _PANELS.items():
     for _function in _functions:

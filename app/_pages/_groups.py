@@ -20,7 +20,8 @@ def page(table: GroupTable, top: int | None = None) -> Document:
         blocks.append(Items(f"Groups of operators that were timed as one, {coverage(table)}", items))
         total = sum(row.total_ns for row in table.rows)
         share = f"{words.percent(sum(row.total_ns for row in shown), total)} of their time"
-        blocks += [Paragraph(note)] * bool(note := left_out(len(shown), len(table.rows), "groups", share))
+        if note := left_out(len(shown), len(table.rows), "groups", share):
+            blocks.append(Paragraph(note))
     if table.fused:
         blocks.append(_fused(table, first(table.fused, TOP if top is None else top)))
     if table.rows and table.method == "guessed":

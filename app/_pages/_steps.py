@@ -14,7 +14,7 @@ def page(table: StepTable, top: int | None = None) -> Document:
         return [Paragraph(f"{none} --step-name takes the name of a span that surrounds each step.")]
     rows = first(table.rows, TOP if top is None else top)
     lengths = sorted(row.duration_ns for row in rows)
-    scale, clock = Scale.of([lengths[len(lengths) // 2]]), Scale.of(row.start_ns for row in rows)
+    scale, clock = Scale.of([lengths[len(lengths) // 2] or lengths[-1]]), Scale.of(row.start_ns for row in rows)
     marked = table.origin == "marked"
     columns = [
         Column("step"),

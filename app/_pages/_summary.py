@@ -31,11 +31,22 @@ def page(summary: Summary, top: int | None = None) -> Document:
 
 def describe_run(summary: Summary) -> str:
     """Such as "PyTorch training on one Tesla V100."."""
-    training = " training" if any("training" in kind.name for kind in summary.steps.kinds) else ""
+    training = " training" if summary.training else ""
     models = Counter(device.model or device.name.split()[0] for device in summary.devices)
-    where = words.listing([f"one {model}" if count == 1 else f"{count} x {model}" for model, count in models.items()])
+    where = words.listing(
+        [
+            f"one {model}"
+            if count == 1
+            else f"{count} {model}{'s' if model.isupper() and model.isalpha() else ' devices'}"
+            for model, count in models.items()
+        ]
+    )
     where = f" on {where}" if where else " on the CPU" if summary.mode == "host" else ""
-    rank = "" if summary.rank is None or summary.world_size == 1 else f", rank {summary.rank}"
+    rank = (
+        ""
+        if summary.rank is None or (not summary.rank and (summary.world_size or 1) == 1)
+        else f", rank {summary.rank}"
+    )
     rank += f" of {summary.world_size}" if rank and summary.world_size else ""
     return f"{words.framework_name(summary.framework)}{training}{where}{rank}."
 

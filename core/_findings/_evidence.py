@@ -5,18 +5,22 @@ from functools import cached_property
 import numpy as np
 
 from unitrace.core import _words as words
-from unitrace.core._arrays import Array, among
+from unitrace.core._arrays import Array, among, follow
 from unitrace.core._categories import Category
 from unitrace.core._idle import IdleRow, idle_rows, idle_stretches
 from unitrace.core._intervals import Intervals
 from unitrace.core._results import Result
 from unitrace.core._study import View
 from unitrace.core._wording import advice
+from unitrace.schema import SpanKind
 
 MIN_COST_SHARE = 0.05
 """A cost under this share of a step is no finding."""
 LONG_QUEUE_NS = 1_000_000
 """Work that waits longer than this to start is held up by something that the trace does not show."""
+
+_MOST = 0.9
+_FEW = 0.5
 
 
 class Finding(Result):
@@ -63,6 +67,14 @@ class Evidence:
         """The site that has most of some idle segments' time."""
         return idle_rows(self.view, idle_stretches(self.view, segments))[0]
 
+    def unevenness(self, segments: Array) -> str:
+        """A remark, if most of some segments' time comes in a few of the steps."""
+        bounds = self.study.steps.bounds[self.view.steps]
+        ns = np.sort(self.timeline.when(segments).overlap(bounds.start, bounds.end))[::-1]
+        needed = int(np.searchsorted(np.cumsum(ns), _MOST * ns.sum())) + 1
+        few = self.view.per > 1 and needed <= self.view.per * _FEW
+        return f" Nearly all of it comes in {needed:,} of the {self.view.per:,} steps." if few else ""
+
     def when(self, chosen: Array) -> Intervals:
         """The time in which any of the view's chosen spans is open."""
         rows = np.flatnonzero(chosen & self.view.members)
@@ -90,6 +102,16 @@ class Evidence:
     def overhead_ns(self) -> int:
         """Idle time in the framework, and in short stretches of Python between its calls."""
         return self.ns(Category.DISPATCH, Category.PYTHON, Category.UNTRACED) - self.time_of(self.stalls)
+
+    @cached_property
+    def vain_waits(self) -> Intervals:
+        """Long stretches in which the host waits for a device that is idle, so for something else."""
+        waits = self.timeline.when(self.segments(Category.SYNC) & self.in_span(self.study.host.within(SpanKind.SYNC)))
+        return waits[waits.length > LONG_QUEUE_NS]
+
+    def in_span(self, chosen: Array) -> Array:
+        """The segments that are blamed on a chosen span."""
+        return follow(chosen, self.timeline.span, False)
 
     @cached_property
     def long_queue_ns(self) -> int:

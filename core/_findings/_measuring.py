@@ -46,10 +46,11 @@ def _cold_only(facts: Evidence) -> Finding | None:
         return None
     if len(facts.view.steps) and facts.view.steps[0] > 0:
         return None
-    site = words.shorten(facts.top_site(facts.segments(Category.STARTUP)).site or "")
+    top = facts.top_site(facts.segments(Category.STARTUP))
+    what = "driver calls so slow that they look like start-up" if top.inferred_ns else "compiling and start-up"
     message = (
-        f"{words.duration(cost)} of {words.duration(facts.view.total_ns)} goes on compiling and start-up, most of all "
-        f"in {site}. This is a cold call, so it does not show steady speed."
+        f"{words.duration(cost)} of {words.duration(facts.view.total_ns)} goes on {what}, most of all in "
+        f"{words.shorten(top.site or '')}. A cold call like this does not show steady speed."
     )
     finding = facts.finding("warmup", "Warm up, then record again.", message, cost)
     return finding.model_copy(update={"once": True})
@@ -65,7 +66,7 @@ def _one_time_work(cold: View, warm: View, extra_ns: int) -> str:
             break
         where = ""
         if category == Category.COMPUTE:
-            where = _slower_operators(cold, warm, scale)
+            where = _slower_operators(cold, warm, scale) or "the usual operators, slower on first use"
         elif facts.time_of(idle := facts.segments(category) & facts.timeline.idle):
             where = words.shorten(facts.top_site(idle).site or "")
         amount = words.duration(min(more[category], extra_ns))
@@ -96,6 +97,8 @@ def recompilation(facts: Evidence) -> Finding | None:
         return None
     later = Evidence(facts.study.view_of(rows))
     top = later.top_site(later.segments(Category.STARTUP))
+    if top.inferred_ns and np.count_nonzero(startup) < 2:  # one slow driver call shows no habit
+        return None
     what = "stalls in the driver, as when it loads new kernels," if top.inferred_ns else "compiles or loads code"
     message = (
         f"The program {what} in {np.count_nonzero(startup)} of {words.count(len(rows), 'later step')}, "

@@ -6,6 +6,9 @@ from unitrace.core._findings._evidence import Evidence, Finding
 
 HEALTHY_IDLE_SHARE = 0.2
 _UNEXPLAINED_SHARE = 0.1
+_COPYING_SHARE = 0.25
+_UNSEEN_SHARE = 0.5
+_SPREAD = "Nothing stands out: every program spends some time between its operators."
 _ABOUT_THE_RECORDING = ("warmup", "bulked_operators")
 
 
@@ -17,7 +20,9 @@ def verdict(facts: Evidence, findings: list[Finding]) -> str:
     idle = facts.view.total_ns - facts.view.time_in(facts.timeline.busy)
     wrong = any(finding.id not in _ABOUT_THE_RECORDING or _is_cold(facts, finding) for finding in findings)
     healthy = not facts.matters(idle, HEALTHY_IDLE_SHARE)
-    return (_of_device if facts.device else _of_host)(facts, wrong=wrong, healthy=healthy)
+    sentence = (_of_device if facts.device else _of_host)(facts, wrong=wrong, healthy=healthy)
+    warms_up = any(finding.id == "warmup" for finding in findings)
+    return sentence.replace("Nothing is wrong", "Once it is warm, nothing is wrong") if warms_up else sentence
 
 
 def _is_cold(facts: Evidence, finding: Finding) -> bool:
@@ -31,13 +36,26 @@ def _of_device(facts: Evidence, *, wrong: bool, healthy: bool) -> str:
             f"For {facts.each(facts.long_queue_ns)} the {device} had been sent work but did not start it. "
             "It waited for something that the trace does not show, so the trace cannot tell what to change about that."
         )
+    if facts.matters(vain := facts.view.time_in(facts.vain_waits), _UNEXPLAINED_SHARE):
+        return (
+            f"For {facts.each(vain)} the host waits for a result while this {device} runs nothing. "
+            "Both wait for something else, and the trace cannot tell what."
+        )
+    if healthy and facts.matters(copying := facts.ns(Category.MEMORY), _COPYING_SHARE):
+        share = words.percent(copying, facts.view.total_ns)
+        return f"So the {device} is seldom idle, but for {share} of the time it only copies data."
+    if facts.view.per < 2 and facts.matters(facts.ns(Category.UNTRACED), _UNSEEN_SHARE):
+        return f"That is the {device}'s idle time. The trace does not show what the host does for most of it."
     if healthy and not wrong:
         return f"Nothing is wrong: the {device} is kept busy. A host that is mostly idle beside it is healthy."
+    if healthy and facts.matters(talking := facts.ns(Category.COMMUNICATION)):
+        share = words.percent(talking, facts.view.total_ns)
+        return f"So the {device} is seldom idle, but for {share} of the time it only communicates."
     if healthy:
         return f"The {device} is kept busy, so a mostly idle host is no fault."
     if wrong:
-        return f"The idle time is the {device}'s, and it is more than it need be."
-    return f"The idle time is the {device}'s. It has no one large cause, so no single change would save much."
+        return f"That is the {device}'s idle time, not the host's, and it can be cut."
+    return f"That is the {device}'s idle time, not the host's. {_SPREAD}"
 
 
 def _of_host(facts: Evidence, *, wrong: bool, healthy: bool) -> str:
@@ -48,4 +66,4 @@ def _of_host(facts: Evidence, *, wrong: bool, healthy: bool) -> str:
         return whose
     if healthy:
         return "Nothing is wrong: the host has little idle time, and no accelerator is in use."
-    return f"{whose} It has no one large cause, so no single change would save much."
+    return f"{whose} {_SPREAD}"

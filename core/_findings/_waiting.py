@@ -3,7 +3,7 @@
 import numpy as np
 
 from unitrace.core import _words as words
-from unitrace.core._arrays import Array, follow, median, sum_by
+from unitrace.core._arrays import Array, follow, sum_by
 from unitrace.core._categories import Category
 from unitrace.core._findings._evidence import Evidence, Finding
 from unitrace.core._intervals import Intervals
@@ -11,6 +11,8 @@ from unitrace.schema import SpanFlag, SpanKind
 
 LAUNCH_BOUND_SHARE = 0.2
 """Every program spends some time between operators. Below this share of a step, the model is not too small."""
+HOST_OVERHEAD_SHARE = 0.3
+"""The same where operators run on the host, so that none of that time can hide behind a device's work."""
 SYNC_STEP_SHARE = 0.8
 """The share of steps that must block for it to be a habit."""
 
@@ -23,10 +25,11 @@ def input_bound(facts: Evidence) -> Finding | None:
         return None
     spans = facts.spans
     loading = (spans.kind == SpanKind.INPUT) & ~spans.in_pipeline
-    message = f"For {facts.each(cost)} {facts.nothing_runs}, waiting for the next batch."
+    message = f"The model waits {facts.each(cost)} for its next batch."
     if facts.device and (taken := facts.when(loading).total) >= cost:
         idle = "all of it" if cost > 0.99 * taken else f"{words.duration(cost / facts.steps)} of it"
         message = f"Getting a batch takes {facts.each(taken)}, and the {facts.device} sits idle for {idle}."
+    message += facts.unevenness(facts.segments(Category.INPUT))
     names = spans.name[facts.study.host.within(SpanKind.INPUT) | spans.in_pipeline | loading]
     if spans.by_name(names, lambda name: any(sign in name for sign in _BACKGROUND_LOADERS), bool).any():
         return facts.finding("input_bound", "Load data faster.", message, cost, facts.advice("input_workers_behind"))
@@ -35,7 +38,8 @@ def input_bound(facts: Evidence) -> Finding | None:
 
 def launch_bound(facts: Evidence) -> Finding | None:
     cost, spans = facts.overhead_ns, facts.spans
-    if facts.study.mode == "unknown" or not facts.matters(cost, LAUNCH_BOUND_SHARE):
+    share = LAUNCH_BOUND_SHARE if facts.study.mode == "device" else HOST_OVERHEAD_SHARE
+    if facts.study.mode == "unknown" or not facts.matters(cost, share):
         return None
     framework = words.framework_name(facts.study.trace.header.framework)
     stacks = ""
@@ -49,7 +53,7 @@ def launch_bound(facts: Evidence) -> Finding | None:
     message = f"{stacks}The {facts.device} waits {facts.each(cost)} for Python and {framework} to send it work"
     if len(work):
         pieces = words.count(max(round(len(work) / facts.steps), 1), "kernel or copy", "kernels and copies")
-        message += f": {pieces}, typically {words.duration(median(work))} long"
+        message += f": {pieces}, of {words.duration(work.mean())} on average"
     return facts.finding("launch_bound", f"Send the {facts.device} larger pieces of work.", f"{message}.", cost)
 
 
@@ -69,6 +73,7 @@ def blocking_sync(facts: Evidence) -> Finding | None:
         return None
     blocked = Intervals.union(spans.start[rows], spans.end[rows])
     in_calls = view.time_in(facts.timeline.when(facts.segments(Category.SYNC)) & blocked)
+    in_calls -= view.time_in(facts.vain_waits & blocked)
     head_start = view.time_in(blocked & facts.timeline.busy)
     hidden = (Category.DISPATCH, Category.PYTHON, Category.UNTRACED, Category.HOST_COMPUTE, Category.INPUT)
     afterwards = min(head_start, facts.ns(*hidden))
@@ -119,12 +124,18 @@ def slow_host_code(facts: Evidence) -> Finding | None:
         title = "Move CPU operators out of the way."
         return facts.finding("slow_host_code", title, message, operator_ns, facts.advice("host_operators"))
     top, advice = facts.top_site(facts.stalls), facts.advice("slow_host_code")
-    part = "" if top.total_ns > 0.95 * stalled_ns else f"{words.duration(top.total_ns / facts.steps)} of it "
+    share = top.total_ns / stalled_ns
+    part = "" if share > 0.95 else "mostly " if share > 0.5 else f"{words.duration(top.total_ns / facts.steps)} of it "
     site = words.shorten(top.site or "", 140)
+    remark = facts.unevenness(facts.stalls)
+    if facts.view.per < 2 and top.cause == Category.UNTRACED.key:
+        remark = " Without repeated steps, the trace cannot tell whether that recurs or is a pause around the model."
     if top.cause == Category.PYTHON.key:
         where = site if site.startswith(("after ", "before ")) else f"in {site}"
-        message = f"For {facts.each(stalled_ns)} {facts.nothing_runs} while Python code runs, {part}{where}."
+        message = f"For {facts.each(stalled_ns)} {facts.nothing_runs} while Python code runs, {part}{where}.{remark}"
         return facts.finding("slow_host_code", "Speed up slow Python code.", message, stalled_ns, advice)
-    message = f"For {facts.each(stalled_ns)} {facts.nothing_runs} and the profiler recorded nothing, {part}{site}."
+    message = (
+        f"For {facts.each(stalled_ns)} {facts.nothing_runs} and the profiler recorded nothing, {part}{site}.{remark}"
+    )
     title = "Find the code that runs between operators."
     return facts.finding("slow_host_code", title, message, stalled_ns, f"{facts.advice('record_frames')} {advice}")

@@ -214,7 +214,7 @@ class TraceBuilder:
 
     def _arrange(self, columns: dict[str, Array], is_stream: Array) -> tuple[Spans, Array]:
         """The spans in order and linked, and the new row of each span as it was added."""
-        self.count(NEGATIVE_DURATIONS, np.count_nonzero(columns["duration_ns"] < 0))
+        self.count(NEGATIVE_DURATIONS, int(np.count_nonzero(columns["duration_ns"] < 0)))
         np.maximum(columns["duration_ns"], 0, out=columns["duration_ns"])
         texts = list(self._strings)
         alphabetical = np.argsort(sorted(range(len(texts)), key=texts.__getitem__)).astype(np.int32)
@@ -238,7 +238,7 @@ class TraceBuilder:
         columns["cause"], columns["forward"] = new_row[columns["cause"]], new_row[columns["forward"]]
         spans = Spans(**columns)
         self._drop_impossible_links(spans, on_stream)
-        self.count(UNLINKED_KERNELS, np.count_nonzero(np.isin(spans.kind[spans.cause < 0], DEVICE_WORK)))
+        self.count(UNLINKED_KERNELS, int(np.count_nonzero(np.isin(spans.kind[spans.cause < 0], DEVICE_WORK))))
         return spans, new_row
 
     def _drop_impossible_links(self, spans: Spans, on_stream: Array) -> None:

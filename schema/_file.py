@@ -205,7 +205,7 @@ class _Reader:
     def _finish(self, header: Header, footer: pb.Footer) -> Trace:
         tracks = self._lists.pop("tracks")
         tables: dict[str, Any] = {name: table(**table.drain(self._parts[name])) for name, table in TABLES.items()}
-        trace = Trace(header, tracks, TraceData(**self._lists, **tables))
+        trace = Trace(header, tracks, TraceData(**tables | self._lists))
         footer.DiscardUnknownFields()
         if footer != _footer(trace):
             raise InvalidTrace(_DAMAGED.format("its footer counts other rows than it holds"))

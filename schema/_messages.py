@@ -26,7 +26,7 @@ def _optional(message: Any, field: str) -> Any:
 
 
 def header_message(header: Header) -> pb.Header:
-    nested = {
+    nested: dict[str, Any] = {
         "devices": [asdict(device) for device in header.devices],
         "notices": [asdict(notice) for notice in header.notices],
         "selection": [{"start_ns": start, "end_ns": end} for start, end in header.selection],
@@ -70,7 +70,7 @@ def read_track(message: pb.Track) -> Track:
 
 
 def detail_message(detail: Detail) -> pb.Detail:
-    nested = {
+    nested: dict[str, Any] = {
         "shapes": [{"dims": dims} for dims in detail.shapes],
         "members": [asdict(member) for member in detail.members],
         "collective": None if detail.collective is None else asdict(detail.collective),

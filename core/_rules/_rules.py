@@ -46,6 +46,7 @@ class Rules:
         self._products = frozenset(families["products"].split())
         self._never_matmul = frozenset(families["never_matmul"].split())
         self._vague = frozenset(families["vague"].split())
+        self._layers = frozenset(families["layers"].split())
         self._no_work = frozenset(families["no_work"].split())
         self._fusions = [
             (re.compile(fusion["pattern"]), str(fusion["family"]), frozenset(fusion["neighbours"].split()))
@@ -83,6 +84,11 @@ class Rules:
         if launched_by is None or launched_by in self._no_work:
             return named or _as_kernel(launched_by) or UNCLASSIFIED
         return named if named and self._says_more(named, launched_by) else launched_by
+
+    def scope_family(self, scope: str | None) -> str | None:
+        """The kind of layer that plain arithmetic is part of, if its innermost scope says: `block/LayerNorm_0`."""
+        family = self.operator_family(scope.rpartition("/")[2]) if scope else None
+        return family if family in self._layers else None
 
     def phase(self, name: str, scope: str | None) -> Phase | None:
         """The phase that the name, or else the scope, proves. None is not proof of forward work."""

@@ -158,6 +158,22 @@ def test_a_scope_gives_a_phase(scope, phase):
     assert RULES.phase("Mul", scope) == phase
 
 
+@pytest.mark.parametrize(
+    ("scope", "family"),
+    [
+        ("block_0/LayerNorm_0", "normalization"),
+        ("sequential_1/batch_normalization_1", "normalization"),
+        ("dense_1/Gelu", "activation"),
+        ("compile_loss", "loss"),
+        ("loss/Dense_0", None),
+        ("attention", None),
+        (None, None),
+    ],
+)
+def test_the_innermost_scope_names_a_layer_that_is_built_from_arithmetic(scope, family):
+    assert RULES.scope_family(scope) == family
+
+
 def test_step_marks():
     marks = ["step", "step 12", "train_step", "Iteration 3", "step[DECODE bs=32]", "[pl][profile]run_training_batch"]
     marks += ["execute_context_0(0)_generation_64(64)", "execute_new_1_cached_2"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from unitrace._pages._tracks import idle_title
 from unitrace._report._parts import Chart, fit
 from unitrace.core import _words as words
 from unitrace.core._categories import CATEGORY_KEYS
+from unitrace.core._curves import Point
 from unitrace.core._picture import MAX_LEVELS, Picture, picture
 from unitrace.core._step_bars import step_bars
 from unitrace.core._study import Study, View
@@ -68,6 +70,11 @@ def steps_chart(view: View) -> Chart | None:
         * bool(bars.count.max() > 1),
     ]
     return stacked("", stacks, axis="step", note=" ".join(filter(None, notes)))
+
+
+def curve_chart(title: str, points: Sequence[Point], sort: Literal["bytes", "count"], label: str) -> Chart:
+    time, value = [point.time_ns for point in points], [point.value for point in points]
+    return Chart(title, {"type": "curve", "time": time, "value": value, "sort": sort, "label": label})
 
 
 def timeline_chart(view: View, most_bars: int) -> Chart | None:

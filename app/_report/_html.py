@@ -2,10 +2,11 @@
 
 import re
 from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
-from bokeh.resources import Resources
 from markupsafe import Markup, escape
 
 import unitrace
@@ -13,9 +14,11 @@ from unitrace._pages._common import cause_label
 from unitrace._report._parts import COLOURS, Report, fit
 from unitrace._report._table import prepare
 from unitrace.core._categories import CATEGORY_KEYS
+from unitrace.schema import UsageError
 
 MAX_BYTES = 9_500_000
 
+_OWN_OPTIONS = re.compile("--top 0|--format json|--match NAME")  # which `unitrace report` does not take
 _CODE = re.compile(r"`(unitrace [^`]*)`")
 
 
@@ -42,12 +45,11 @@ def render(report: Report) -> bytes:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters.update(name=fit, prose=_prose, with_command=_with_command, sort_of=_sort_of)
     environment.globals.update(prepare=prepare, cause_label=cause_label)
-    bokeh = Resources(mode="inline", components=["bokeh", "bokeh-api"], log_level="warn").js_raw
     style, *scripts = (folder.joinpath(each).read_text("utf-8") for each in ("report.css", "charts.js", "page.js"))
     shared = {
         "version": unitrace.__version__,
         "style": Markup(style),
-        "scripts": [Markup(script) for script in (*bokeh, *scripts)],
+        "scripts": [Markup(script) for script in (*_bokeh(), *scripts)],
         "categories": [{"key": key, "label": cause_label(key), "colour": COLOURS[key]} for key in CATEGORY_KEYS],
     }
     for room in _ROOMS:
@@ -57,6 +59,16 @@ def render(report: Report) -> bytes:
     return content
 
 
+def _bokeh() -> list[str]:
+    """BokehJS, from the installed package. Importing that would take longer than most reports do."""
+    spec = find_spec("bokeh")
+    folder = Path(spec.origin if spec and spec.origin else "").parent / "server" / "static" / "js"
+    try:
+        return [(folder / f"{name}.min.js").read_text("utf-8") for name in ("bokeh", "bokeh-api")]
+    except OSError as error:
+        raise UsageError("the report needs Bokeh 3 for its charts. Install it: pip install 'bokeh>=3.4,<4'") from error
+
+
 def _prose(text: str, width: int) -> Markup:
     """A sentence, with the commands in it set as code."""
     return Markup(_CODE.sub(r"<code>\1</code>", str(escape(fit(text, width)))))
@@ -64,7 +76,7 @@ def _prose(text: str, width: int) -> Markup:
 
 def _with_command(note: str, command: str) -> str:
     """A page's note, for a reader who has not typed the command."""
-    return note.replace("--top 0", f"`unitrace {command} --top 0`")
+    return _OWN_OPTIONS.sub(lambda found: f"`unitrace {command} {found[0]}`", note)
 
 
 def _sort_of(part: object) -> str:

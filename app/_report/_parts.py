@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from unitrace._render._document import Block
 from unitrace._render._safety import printable
 from unitrace.core._words import shorten
+
+MOST_ROWS = 500
+"""Of a table."""
 
 COLOURS = {
     "compute": "#3f76b8",
@@ -34,8 +37,8 @@ class Page:
     """What its notes about options such as --top refer to."""
     has_causes: bool = False
     """Whether its tables name categories, which then get their colours."""
-    is_flat: bool = False
-    """Whether a leading space is part of a name, and no level of a tree."""
+    has_levels: bool = False
+    """Whether leading spaces are the levels of a tree, and no part of a name."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Opening:
 
     sentences: Sequence[str]
     figures: Sequence[tuple[str, str]] = ()
+    are_equal: bool = False
+    """Whether all sentences lead, and not only the first."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,8 @@ class Tabs:
     """Alternatives, as (label, content)."""
 
     tabs: Sequence[tuple[str, Sequence["Part"]]]
+    choose: str = ""
+    """What a tab chooses. Tabs that choose the same thing switch together."""
 
 
 @dataclass(frozen=True)
@@ -84,13 +91,16 @@ class Abreast:
     cards: Sequence[tuple[str, Sequence["Part"]]]
 
 
-@dataclass(frozen=True)
-class Section:
+Part = Page | Opening | Warnings | Chart | Tabs | Fold | Abreast
+
+
+class Section(NamedTuple):
+    """One without parts is left out."""
+
     title: str
-    parts: Sequence["Part"]
-
-
-Part = Page | Opening | Warnings | Chart | Tabs | Fold | Abreast | Section
+    parts: Sequence[Part]
+    about: str = ""
+    """The rank that it is about, in a job's report."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +109,8 @@ class Report:
     subtitle: str
     opening: Sequence[Part]
     sections: Sequence[Section]
+    warnings: Sequence[str]
+    """Those of its opening, for the terminal."""
 
 
 def fit(text: str, width: int) -> str:

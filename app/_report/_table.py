@@ -41,7 +41,7 @@ class Table:
 def prepare(grid: Grid, page: Page, most_rows: int) -> Table:
     rows = []
     for texts in grid.rows[:most_rows]:
-        depth = 0 if page.is_flat else (len(texts[0]) - len(texts[0].lstrip(" "))) // _INDENT
+        depth = (len(texts[0]) - len(texts[0].lstrip(" "))) // _INDENT if page.has_levels else 0
         unindented = [texts[0][depth * _INDENT :], *texts[1:]]
         cells = [_cell(text, column, page) for text, column in zip(unindented, grid.columns, strict=True)]
         rows.append(Row(cells, depth, next((cell.category for cell in cells if cell.category), None)))

@@ -1,39 +1,44 @@
-"""The report on one trace."""
+"""What a report says about one trace."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from unitrace._analysis import Analysis
 from unitrace._pages import _summary as layout
-from unitrace._render._document import Commands, Grid, Items, Paragraph
-from unitrace._report._charts import steps_chart, timeline_chart
-from unitrace._report._parts import Fold, Opening, Page, Part, Report, Section, Tabs, Warnings
+from unitrace._pages._common import command
+from unitrace._render._document import Block, Commands, Grid, Items, Paragraph
+from unitrace._report._charts import curve_chart, steps_chart, timeline_chart
+from unitrace._report._parts import MOST_ROWS, Chart, Fold, Opening, Page, Part, Report, Section, Tabs, Warnings
 from unitrace._results import Summary
 from unitrace._shown import Shown
 from unitrace.core import _words as words
 
-MOST_ROWS = 500
-MOST_BARS = 20_000
-"""Of all the timelines in a report."""
+_MOST_BARS = 20_000  # of all the timelines in a report
 _MOST_SITES = 20
 _MOST_MODULES = 1_500
 _MOST_GROUPS = 12
+_MOST_CURVES = 8
+_QUERY = "SELECT name, count(*) AS n, sum(duration_ns) AS ns FROM spans WHERE in_window GROUP BY name ORDER BY ns DESC"
 
 
-def trace_report(analysis: Analysis) -> Report:
-    summary = analysis.summary
-    return Report(
-        title=layout.describe_run(summary).removesuffix("."),
-        subtitle=summary.source,
-        opening=opening(summary),
-        sections=sections(analysis, MOST_BARS),
-    )
+@dataclass(frozen=True)
+class Account:
+    """All that is said about a trace. It holds on to no part of it."""
+
+    summary: Summary
+    sections: Sequence[Section]
 
 
-def opening(summary: Summary) -> list[Part]:
-    """The verdict, the findings and the warnings."""
+def trace_report(account: Account) -> Report:
+    summary = account.summary
+    title, told = layout.describe_run(summary).removesuffix("."), [each.message for each in summary.warnings]
+    parts = [verdict(summary), *findings(summary), *warnings(told)]
+    return Report(title, summary.source, parts, [*account.sections, further(summary.source)], told)
+
+
+def verdict(summary: Summary) -> Opening:
     sentences = [f"{layout.describe_pace(summary)} {summary.verdict}", layout.describe_steps(summary)]
-    return [Opening(sentences, list(_figures(summary))), *findings(summary), *warnings(summary)]
+    return Opening(sentences, list(_figures(summary)))
 
 
 def findings(summary: Summary) -> list[Part]:
@@ -41,34 +46,86 @@ def findings(summary: Summary) -> list[Part]:
     return [Page([found], "summary")] if found else []
 
 
-def warnings(result: Any, known: Sequence[Any] = ()) -> list[Part]:
-    """Those of a result's warnings that the reader has not seen yet."""
-    messages = [each.message for each in result.warnings if each not in known]
+def warnings(messages: Sequence[str]) -> list[Part]:
     return [Warnings(messages)] if messages else []
 
 
-def sections(analysis: Analysis, most_bars: int) -> list[Section]:
-    """Everything after the opening. It holds on to no part of the trace."""
+def further(source: str) -> Section:
+    """What the report cannot answer, and the commands that can."""
+    lines = [
+        ("Ask your own question in SQL, over spans, steps, gaps and counters", command("query", source, f'"{_QUERY}"')),
+        ("See every event at ui.perfetto.dev", command("convert", source, "--to perfetto -o perfetto.json.gz")),
+        ("Check a change", command("compare", source, "NEW_TRACE")),
+    ]
+    return Section("Going further", [Page([Commands(lines)], "query")])
+
+
+def account_of(analysis: Analysis, among: int, peak_tflops: float | None, peak_gbps: float | None) -> Account:
+    """`among` traces share the report's room."""
     summary, view = analysis.summary, analysis._study.view
-
-    def shown(result: Shown, command: str, top: int = MOST_ROWS, **how: bool) -> list[Part]:
-        return [Page(result._page(top), command, **how), *warnings(result, summary.warnings)]
-
+    timeline, groups, show = timeline_chart(view, _MOST_BARS // among), analysis.groups, _Pages(summary)
     operators = [
-        (f"By {label}", shown(analysis.ops_by(by), f"ops --by {by}", is_flat=True))
+        (f"By {label}", show(analysis.ops_by(by), f"ops --by {by}"))
         for label, by in (("operator", "name"), ("family", "family"), ("phase", "phase"), ("annotation", "annotation"))
     ]
-    timeline, groups = timeline_chart(view, most_bars), analysis.groups
+    shapes = analysis.ops_by("shape", peak_tflops=peak_tflops, peak_gbps=peak_gbps)
     found = {
         "Where the time goes": _breakdown(summary),
         "Steps": _steps(analysis),
-        "A typical step" if len(view.steps) else "Timeline": [timeline] if timeline else [],
-        "Idle time": shown(analysis.idle, "idle", _MOST_SITES, has_causes=True),
-        "Modules": shown(analysis.modules, "modules", _MOST_MODULES),
+        "Timeline": [timeline] if timeline else [],
+        "Idle time": show(analysis.idle, "idle", _MOST_SITES, has_causes=True, has_levels=True),
+        "Critical path": show(analysis.path, "path", _MOST_SITES, has_causes=True, has_levels=True),
+        "Modules": show(analysis.modules, "modules", _MOST_MODULES, has_levels=True),
         "Operators": [Tabs(operators)],
-        "Groups": shown(groups, "groups", _MOST_GROUPS, is_flat=True) if groups.rows or groups.fused else [],
+        "Groups": show(groups, "groups", _MOST_GROUPS) if groups.rows or groups.fused else [],
+        "Kernels": show(analysis.kernels, "kernels", curves=_queue(analysis)),
+        "Efficiency": show(shapes, "ops --by shape"),
+        "Memory": show(analysis.memory, "memory", curves=_memories(analysis)),
     }
-    return [Section(title, parts) for title, parts in found.items() if parts]
+    return Account(summary, [Section(title, parts) for title, parts in found.items()])
+
+
+class _Pages:
+    """Turns results into parts, giving each warning once."""
+
+    def __init__(self, summary: Summary) -> None:
+        self._told = {each.message for each in summary.warnings}
+
+    def __call__(
+        self, result: Shown, name: str, top: int = MOST_ROWS, curves: Sequence[Part] = (), **how: bool
+    ) -> list[Part]:
+        """`curves` take the place of the few bars that a terminal has for them."""
+        new = [each.message for each in getattr(result, "warnings", ()) if each.message not in self._told]
+        self._told.update(new)
+        if new and not getattr(result, "rows", True):  # they say how to record what is missing
+            return [Page([*map(Paragraph, new)], name)]
+        parts = [
+            part
+            for block in result._page(top)
+            for part in (curves if _is_curve(block) else [Page([block], name, **how)])
+        ]
+        return [*parts, *warnings(new)]
+
+
+def _is_curve(block: Block) -> bool:
+    return isinstance(block, Grid) and any(column.title == "at most" for column in block.columns)
+
+
+def _queue(analysis: Analysis) -> list[Chart]:
+    if not (queue := analysis.kernels.queue) or not queue.curve:
+        return []
+    mean = f"{queue.mean_depth:,.1f}" if queue.mean_depth >= 0.1 else "under 0.1"
+    title = f"Work queued for {analysis.kernels.device}: {mean} on average, {queue.max_depth:,} at most"
+    return [curve_chart(title, queue.curve, "count", "waiting")]
+
+
+def _memories(analysis: Analysis) -> list[Part]:
+    table = analysis.memory
+    charts = [
+        (row.device, [curve_chart(f"{row.device} memory over time", table.curves[row.device], "bytes", "in use")])
+        for row in table.rows[:_MOST_CURVES]
+    ]
+    return [Tabs(charts)] if charts else []
 
 
 def _figures(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -100,4 +157,4 @@ def _steps(analysis: Analysis) -> list[Part]:
         return [Page(analysis.steps._page(), "steps")]
     if analysis.summary.steps.count > MOST_ROWS:
         return [chart, Page([Paragraph("`unitrace steps` lists each step.")], "steps")]
-    return [chart, Fold("Each step in figures", [Page(analysis.steps._page(0), "steps", is_flat=True)])]
+    return [chart, Fold("Each step in figures", [Page(analysis.steps._page(0), "steps")])]

@@ -4,6 +4,8 @@
 (() => {
   "use strict";
 
+  Bokeh.set_log_level("warn");
+
   const CATEGORIES = JSON.parse(document.getElementById("categories").textContent);
   const BY_KEY = Object.fromEntries(CATEGORIES.map((category) => [category.key, category]));
   const FONT = getComputedStyle(document.body).fontFamily;

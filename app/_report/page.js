@@ -122,15 +122,23 @@
     }
   }
 
-  function makeTabs(root) {
+  function showTab(root, label) {
     const [list, ...panels] = root.children;
-    const tabs = [...list.children];
-    for (const chosen of tabs) {
-      chosen.onclick = () => {
-        tabs.forEach((tab, place) => {
-          tab.ariaSelected = String(tab === chosen);
-          panels[place].hidden = tab !== chosen;
-        });
+    const chosen = [...list.children].findIndex((tab) => tab.textContent === label);
+    if (chosen < 0) return;
+    panels.forEach((panel, place) => {
+      list.children[place].ariaSelected = String(place === chosen);
+      panel.hidden = place !== chosen;
+    });
+  }
+
+  function makeTabs(root) {
+    const together = root.dataset.choose ? document.querySelectorAll(`[data-choose="${root.dataset.choose}"]`) : [root];
+    for (const tab of root.firstElementChild.children) {
+      tab.onclick = () => {
+        const before = tab.getBoundingClientRect().top;
+        for (const each of together) showTab(each, tab.textContent);
+        scrollBy(0, tab.getBoundingClientRect().top - before); // the sections above have changed their height
       };
     }
   }

@@ -1,0 +1,100 @@
+"""The report on a directory of traces: the job's view, and then the one rank that is most worth a look."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import PurePath
+
+from unitrace._job._result import Job
+from unitrace._pages._common import command
+from unitrace._pages._ranks import describe_job
+from unitrace._pages._summary import describe_run
+from unitrace._render._document import Commands, Grid, Items, Paragraph
+from unitrace._report._charts import Stack, stacked
+from unitrace._report._parts import MOST_ROWS, Abreast, Chart, Opening, Page, Part, Report, Section
+from unitrace._report._trace import Account, findings, further, verdict, warnings
+from unitrace._results import Summary
+from unitrace.core import _words as words
+from unitrace.core._categories import CATEGORY_KEYS
+from unitrace.core._ranks import RankRow
+
+_MOST_LYING = 4  # more ranks get upright bars
+_MOST_BARS = 256
+_MOST_CARDS = 24
+
+
+def telling_row(job: Job) -> RankRow | None:
+    """The straggler, or else the lowest rank that is compared."""
+    if not job.is_job:
+        return None
+    return min(job.rows, key=lambda row: (not row.straggler, row.wait_ns is None))
+
+
+def job_report(job: Job, account: Account | None) -> Report:
+    """The account is of `telling_row`."""
+    told = [each.message for each in job.warnings]
+    ranks, *collectives = (Page([block], "ranks") for block in job._page(MOST_ROWS) if isinstance(block, Grid))
+    if not job.is_job:
+        how = Commands([("To compare some, name them", "unitrace report BASE OTHER... -o report.html")])
+        opening: list[Part] = [Opening([job.verdict]), Page([how], "report"), *warnings(told)]
+        sections = [Section("Each trace", [ranks]), Section("What to change in each", _cards(job))]
+        return Report(words.count(len(job.rows), "trace"), job.source, opening, sections, told)
+    title, _, pace = describe_job(job).partition(". ")
+    advice = [Page([block], "summary") for block in job._overview(0) if isinstance(block, Items)]
+    opening = [Opening([job.verdict, pace], list(_figures(job))), *advice, *warnings(told)]
+    sections = [Section("Each rank", [_chart(job), ranks]), Section("Collectives", collectives)]
+    if account and (row := telling_row(job)):
+        sections += _closer_look(row, account)
+    return Report(title.removesuffix("."), job.source, opening, sections, told)
+
+
+def _closer_look(row: RankRow, account: Account) -> list[Section]:
+    summary, rank = account.summary, f"rank {row.rank}"
+    which = f"The rest of this report is about {'the straggler, ' * row.straggler}{rank}."
+    other = Commands([("For another rank", command("report", "", "-o rank.html"))])
+    parts = [Page([Paragraph(which)], "summary"), verdict(summary), *findings(summary), Page([other], "report")]
+    topics = [section._replace(about=rank) for section in (*account.sections, further(summary.source))]
+    return [Section(f"Rank {row.rank} alone", parts), *topics]
+
+
+def _cards(job: Job) -> list[Part]:
+    cards = [
+        (
+            PurePath(summary.source).name,
+            [Opening([verdict(summary).sentences[0], describe_run(summary)]), *findings(summary)],
+        )
+        for summary in map(Summary._of, job.traces[:_MOST_CARDS])
+    ]
+    rest = Paragraph(f"These are the first {len(cards)}. `unitrace summary` shows all {len(job.traces):,}.")
+    return [Abreast(cards), Page([rest] * (len(cards) < len(job.traces)), "summary")]
+
+
+def _figures(job: Job) -> Iterator[tuple[str, str]]:
+    yield f"{job.ranks:,} of {job.world_size:,}" if job.missing_ranks else f"{job.ranks:,}", "ranks"
+    if job.median_step_ns is not None:
+        yield words.duration(job.median_step_ns), "median step"
+    if job.steps:
+        yield "none named" if job.straggler is None else f"rank {job.straggler}", "straggler"
+        yield f"{len(job.steps):,}", "steps compared" if len(job.steps) > 1 else "step compared"
+
+
+def _chart(job: Job) -> Chart:
+    ranks: dict[int, RankRow] = {}
+    for row in job.rows:
+        if row.rank is not None:
+            ranks.setdefault(row.rank, row)  # a second trace with the same number is not the job's
+    rows, batch = list(ranks.items()), -(-len(ranks) // _MOST_BARS)
+    runs = groupby(enumerate(rows), key=lambda each: (each[0] // batch, each[1][1].straggler))
+    stacks = [_stack([row for _, row in run]) for _, run in runs]
+    title = f"Where {'an average step' if any(row.per_steps for row in job.rows) else 'the time'} goes on each rank"
+    note = f"{len(rows):,} ranks are merged into {len(stacks):,} bars, each the mean of up to {batch:,}." * (batch > 1)
+    return stacked(title, stacks, axis="rank" if len(stacks) > _MOST_LYING else None, note=note)
+
+
+def _stack(rows: Sequence[tuple[int, RankRow]]) -> Stack:
+    (first, row), (last, _) = rows[0], rows[-1]
+    parts = {
+        key: sum(each.breakdown_ns[key] / max(each.per_steps, 1) for _, each in rows) / len(rows)
+        for key in CATEGORY_KEYS
+    }
+    label = f"Rank {first}" if first == last else f"Mean of ranks {first} to {last}"
+    return Stack(label, parts, first, last, "straggler" * row.straggler)

@@ -27,6 +27,7 @@ conformance examples: .venv/.installed-lint
 # make bench TRACE=my_trace.json measures a trace of your own.
 bench: .venv/.installed-test
 	$(BIN)/python bench/speed.py $(if $(TRACE),"$(TRACE)")
+	$(if $(TRACE),,$(BIN)/python bench/ranks.py)
 
 fuzz: .venv/.installed-fuzz
 	$(BIN)/python tests/fuzz/run.py $(if $(SECONDS_EACH),--seconds $(SECONDS_EACH))

@@ -111,7 +111,7 @@ def median(values: Array) -> int:
     if not len(values):
         return 0
     middle = [(len(values) - 1) // 2, len(values) // 2]
-    return sum(np.partition(values, middle)[middle].tolist()) // 2  # type: ignore[no-any-return]
+    return sum(np.partition(values, middle)[middle].tolist()) // 2
 
 
 def occurrence(values: Array) -> Array:

@@ -107,7 +107,7 @@ def _states(spans: SpanIndex, host: Host, guessed: Array) -> Array:
 
 def _in_host_operator(spans: SpanIndex) -> Array:
     """Whether its outermost operator launches nothing, and does more than allocate or make a view."""
-    launches = spans.is_work | (spans.kind == SpanKind.LAUNCH)
+    launches: Array = spans.is_work | (spans.kind == SpanKind.LAUNCH)
     if not launches.any():  # nothing tells an operator that launches from one that does not
         return launches
     leaves = np.append(spans.is_operator, False)

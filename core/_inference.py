@@ -186,7 +186,7 @@ def _are_alike(calls: _Calls, edges: Array) -> bool:
 
 
 def _align(calls: _Calls, anchors: Array) -> Array:
-    """Turn the cut so that steps begin at the loop's input call, else just after the call that the loop is left with."""
+    """Turn the cut so that steps begin at the loop's input call, else just after the call that ends the loop."""
     step = _typical(anchors)
     typical, tail = calls.name[step], calls.name[anchors[-1] :]
     if calls.is_input[step].any():
@@ -239,7 +239,7 @@ def _does_same_work(calls: _Calls, edges: Array) -> bool:
 
 
 def _place(spans: SpanIndex, host: Host, calls: _Calls, edges: Array) -> tuple[Array, Array, Array]:
-    """Each step's start, end and lack of a pause. The last step lasts until the operators that it set off have ended."""
+    """Each step's start, end and lack of a pause. The last step lasts until the operators that it set off end."""
     start = spans.start[calls.row[edges[:-1]]]
     horizon = spans.start[calls.row[edges[-1]]] if edges[-1] < len(calls) else spans.extent[1] + 1
     steps = Intervals(start, np.append(start[1:], horizon))

@@ -78,7 +78,7 @@ def module_table(view: View, calibration: Calibration | None = None) -> ModuleTa
 
 
 def trim(table: ModuleTable, depth: int | None, match: str | None) -> ModuleTable:
-    """Keep `depth` levels, and the modules whose path holds `match` (as text, else as an expression) with their callers."""
+    """Keep `depth` levels, and the modules whose path holds `match` (text, else an expression) with their callers."""
     rows = table.rows
     if match is not None:
         found = {row.path for row in rows if match in row.path} or _matching(rows, match)
@@ -104,8 +104,8 @@ def _own_times(view: View, ledger: Ledger, paths: ModulePaths, module: Array, ho
     """Each module's _TIMES without its children's, and when it first ran."""
     spans, host = view.study.spans, view.study.host
     # Beside the ledger's entries, host time is that of launches inside operators and of frames inside modules.
-    rest = host.telling & view.members & ~spans.is_operator & ((paths.of_span >= 0) | (spans.operator >= 0))
-    rest = np.flatnonzero(rest)
+    placed = (paths.of_span >= 0) | (spans.operator >= 0)
+    rest = np.flatnonzero(host.telling & view.members & ~spans.is_operator & placed)
     plain = spans.kind[ledger.span] == SpanKind.OPERATOR
     span = np.concatenate([ledger.span, rest])
     ns = np.concatenate([np.where(plain, host.own_ns[ledger.span], ledger.ns), host.own_ns[rest]])

@@ -62,9 +62,7 @@ def excerpt(spans: SpanIndex, selection: Intervals, bounds: Intervals) -> Trace:
     kept = kept[:-1] & (member | (spans.kind != SpanKind.STEP))
     new_row = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
     part = data.spans.take(kept)
-    instants, counters, allocations = (
-        table.take(time.find(table.time_ns) >= 0) for table in (data.instants, data.counters, data.allocations)
-    )
+    instants = data.instants.take(time.find(data.instants.time_ns) >= 0)
     used = np.unique(np.concatenate([[0], part.attributes, instants.attributes]))
     waiter, awaited = new_row[data.waits.waiter], new_row[data.waits.awaited]
     data = replace(
@@ -77,8 +75,8 @@ def excerpt(spans: SpanIndex, selection: Intervals, bounds: Intervals) -> Trace:
             attributes=np.searchsorted(used, part.attributes).astype(np.int32),
         ),
         instants=replace(instants, attributes=np.searchsorted(used, instants.attributes).astype(np.int32)),
-        counters=counters,
-        allocations=allocations,
+        counters=data.counters.take(time.find(data.counters.time_ns) >= 0),
+        allocations=data.allocations.take(time.find(data.allocations.time_ns) >= 0),
         waits=Waits(waiter=waiter, awaited=awaited).take((waiter >= 0) & (awaited >= 0)),
         attributes=_attributes(trace, used),
     )

@@ -50,7 +50,7 @@ class Sites:
             return "between operators" + (f" in {name(label)}" if label else "")
         parts = [
             f"{side} {name(call)}" + (f" (in {name(around)})" if around not in (0, label) else "")
-            for side, call, around in (("after", *sides[:2]), ("before", *sides[2:]))
+            for side, call, around in zip(("after", "before"), sides[::2], sides[1::2], strict=True)
             if call
         ]
         return ", ".join([*(parts or ["outside any operator"]), *([f"in {name(label)}"] if label else [])])

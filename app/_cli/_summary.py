@@ -96,7 +96,8 @@ def _of_many(
     everything = reading.reduce([input for _, each in found for input in each.inputs], analysing.options(), scheduler)
     require_any(everything)
     parts: list[Summary | Job] = []
-    traces, jobs, warnings, rest = [], [], list(map(left_out_caveat, unusable)), iter(everything)
+    traces: list[Summary] = []
+    jobs, warnings, rest = [], list(map(left_out_caveat, unusable)), iter(everything)
     for source, each in found:
         outcomes = list(islice(rest, len(each.inputs)))
         summaries = [Summary._of(outcome.summary) for outcome in outcomes if isinstance(outcome, Sketch)]

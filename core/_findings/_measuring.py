@@ -60,7 +60,7 @@ def _one_time_work(cold: View, warm: View, extra_ns: int) -> str:
     """What warm-up steps spend more on than later ones do."""
     scale = len(cold.steps) / len(warm.steps)
     more = cold.breakdown - warm.breakdown * scale
-    facts, causes = Evidence(cold), []
+    facts, causes = Evidence(cold), list[str]()
     for category in map(Category, np.argsort(-more, kind="stable")[:3]):
         if causes and more[category] < _CAUSE_SHARE * extra_ns:
             break

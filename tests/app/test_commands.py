@@ -66,7 +66,7 @@ def test_a_table_without_rows_still_has_its_csv_header(examples, command):
         (b"", [], "empty"),
         (b"name,time\n", [], "not a trace"),
         (
-            b'{"traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": 1, "dur": 1}]}',
+            b'{"traceEvents": [{"ph": "X", "cat": "cpu_op", "name": "mm", "pid": 1, "tid": 1, "ts": 1, "dur": 1}]}',
             ["--from", "mxnet"],
             "--from",
         ),

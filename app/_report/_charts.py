@@ -10,13 +10,14 @@ from unitrace._pages._tracks import idle_title
 from unitrace._report._parts import Chart, fit
 from unitrace.core import _words as words
 from unitrace.core._categories import CATEGORY_KEYS
-from unitrace.core._curves import Point
+from unitrace.core._curves import SLICES, Point
 from unitrace.core._picture import MAX_LEVELS, Picture, picture
 from unitrace.core._step_bars import step_bars
 from unitrace.core._study import Study, View
 from unitrace.schema import SpanKind
 
 _MOST_STEP_BARS = 200
+_VISIBLE_SHARE = 0.003  # of a bar: a thinner part needs no place in the legend
 _LABEL_CHARS = 80
 _NAME_CHARS = (16, 200)  # a timeline's names get as many as their number leaves room for
 _CHARS_PER_BAR = 16
@@ -49,7 +50,9 @@ def stacked(title: str, stacks: Sequence[Stack], *, axis: str | None = None, not
         for stack in stacks
     ]
     data = {"type": "columns" if axis else "rows", "axis": axis, "categories": categories, "bars": bars}
-    return Chart(title, data, categories, note)
+    floors = [(stack.breakdown_ns, _VISIBLE_SHARE * sum(stack.breakdown_ns.values())) for stack in stacks]
+    visible = [key for key in categories if any(parts.get(key, 0) > floor for parts, floor in floors)]
+    return Chart(title, data, visible, note)
 
 
 def steps_chart(view: View) -> Chart | None:
@@ -74,7 +77,8 @@ def steps_chart(view: View) -> Chart | None:
 
 def curve_chart(title: str, points: Sequence[Point], sort: Literal["bytes", "count"], label: str) -> Chart:
     time, value = [point.time_ns for point in points], [point.value for point in points]
-    return Chart(title, {"type": "curve", "time": time, "value": value, "sort": sort, "label": label})
+    note = f"A long curve keeps the lowest, highest and last level in each of {SLICES} slices." * (len(time) > SLICES)
+    return Chart(title, {"type": "curve", "time": time, "value": value, "sort": sort, "label": label}, note=note)
 
 
 def timeline_chart(view: View, most_bars: int) -> Chart | None:

@@ -19,6 +19,8 @@ from unitrace.schema import UsageError
 MAX_BYTES = 9_500_000
 
 _OWN_OPTIONS = re.compile("--top 0|--format json|--match NAME")  # which `unitrace report` does not take
+_JOINT = re.compile("(?:_|::|/)(?=[a-zA-Z])")
+_UNBROKEN_CHARS = 24
 _CODE = re.compile(r"`(unitrace [^`]*)`")
 
 
@@ -43,7 +45,9 @@ def render(report: Report) -> bytes:
         undefined=jinja2.StrictUndefined,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
-    environment.filters.update(name=fit, prose=_prose, with_command=_with_command, sort_of=_sort_of)
+    environment.filters.update(
+        name=fit, breakable=_breakable, prose=_prose, with_command=_with_command, sort_of=_sort_of
+    )
     environment.globals.update(prepare=prepare, cause_label=cause_label)
     style, *scripts = (folder.joinpath(each).read_text("utf-8") for each in ("report.css", "charts.js", "page.js"))
     shared = {
@@ -67,6 +71,12 @@ def _bokeh() -> list[str]:
         return [(folder / f"{name}.min.js").read_text("utf-8") for name in ("bokeh", "bokeh-api")]
     except OSError as error:
         raise UsageError("the report needs Bokeh 3 for its charts. Install it: pip install 'bokeh>=3.4,<4'") from error
+
+
+def _breakable(name: str) -> Markup:
+    """A name that wraps between its words."""
+    text = str(escape(name))
+    return Markup(_JOINT.sub(r"\g<0><wbr>", text) if len(name) > _UNBROKEN_CHARS else text)
 
 
 def _prose(text: str, width: int) -> Markup:

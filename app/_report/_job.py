@@ -36,7 +36,7 @@ def job_report(job: Job, account: Account | None) -> Report:
     if not job.is_job:
         how = Commands([("To compare some, name them", "unitrace report BASE OTHER... -o report.html")])
         opening: list[Part] = [Opening([job.verdict]), Page([how], "report"), *warnings(told)]
-        sections = [Section("Each trace", [ranks]), Section("What to change in each", _cards(job))]
+        sections = [Section("Each trace", [_traces_chart(job), ranks]), Section("What to change in each", _cards(job))]
         return Report(words.count(len(job.rows), "trace"), job.source, opening, sections, told)
     title, _, pace = describe_job(job).partition(". ")
     advice = [Page([block], "summary") for block in job._overview(0) if isinstance(block, Items)]
@@ -77,6 +77,20 @@ def _figures(job: Job) -> Iterator[tuple[str, str]]:
         yield f"{len(job.steps):,}", "steps compared" if len(job.steps) > 1 else "step compared"
 
 
+def _traces_chart(job: Job) -> Chart:
+    rows = job.rows[:_MOST_CARDS]
+    stacks = [
+        Stack(PurePath(row.source).name, _per_step(row), mark="whole window" * (not row.per_steps)) for row in rows
+    ]
+    return stacked(
+        "An average step of each", stacks, note=f"These are the first {len(rows)}." * (len(rows) < len(job.rows))
+    )
+
+
+def _per_step(row: RankRow) -> dict[str, float]:
+    return {key: ns / max(row.per_steps, 1) for key, ns in row.breakdown_ns.items()}
+
+
 def _chart(job: Job) -> Chart:
     ranks: dict[int, RankRow] = {}
     for row in job.rows:
@@ -92,9 +106,7 @@ def _chart(job: Job) -> Chart:
 
 def _stack(rows: Sequence[tuple[int, RankRow]]) -> Stack:
     (first, row), (last, _) = rows[0], rows[-1]
-    parts = {
-        key: sum(each.breakdown_ns[key] / max(each.per_steps, 1) for _, each in rows) / len(rows)
-        for key in CATEGORY_KEYS
-    }
+    steps = [_per_step(each) for _, each in rows]
+    parts = {key: sum(step[key] for step in steps) / len(steps) for key in CATEGORY_KEYS}
     label = f"Rank {first}" if first == last else f"Mean of ranks {first} to {last}"
     return Stack(label, parts, first, last, "straggler" * row.straggler)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 from unitrace._pages._common import bar, cause_label
 from unitrace._render._document import Column, Grid
@@ -33,21 +34,24 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
+    columns: Sequence[Column]
     rows: Sequence[Row]
     is_tree: bool
     is_sortable: bool
 
 
 def prepare(grid: Grid, page: Page, most_rows: int) -> Table:
-    rows = []
-    for texts in grid.rows[:most_rows]:
+    rows, shown = [], grid.rows[:most_rows]
+    filled = [any(texts[place] for texts in shown) or not shown for place in range(len(grid.columns))]
+    columns = list(compress(grid.columns, filled))
+    for texts in (list(compress(texts, filled)) for texts in shown):
         depth = (len(texts[0]) - len(texts[0].lstrip(" "))) // _INDENT if page.has_levels else 0
         unindented = [texts[0][depth * _INDENT :], *texts[1:]]
-        cells = [_cell(text, column, page) for text, column in zip(unindented, grid.columns, strict=True)]
+        cells = [_cell(text, column, page) for text, column in zip(unindented, columns, strict=True)]
         rows.append(Row(cells, depth, next((cell.category for cell in cells if cell.category), None)))
     is_tree = any(row.depth for row in rows)
     is_grouped = any(not row.cells[0].text for row in rows)  # a first cell then heads the rows below it
-    return Table(rows, is_tree, len(rows) > 1 and not is_tree and not is_grouped)
+    return Table(columns, rows, is_tree, len(rows) > 1 and not is_tree and not is_grouped)
 
 
 def _cell(text: str, column: Column, page: Page) -> Cell:
@@ -55,5 +59,7 @@ def _cell(text: str, column: Column, page: Page) -> Cell:
         return Cell(text, "verdict")
     if column.holds == "label" and text and set(text) <= _EIGHTHS.keys():
         return Cell("", "bar", share=sum(map(_EIGHTHS.__getitem__, text)) / (8 * _BAR_WIDTH))
+    if column.holds == "number":
+        return Cell(text.replace("~-", "~ -").replace("~+", "~ +").replace("-", "\N{MINUS SIGN}"), "number")
     label = text.removeprefix("waiting for ").removesuffix(" (inferred)")
     return Cell(text, column.holds, _CATEGORIES.get(label) if page.has_causes else None)

@@ -18,6 +18,7 @@ _MOST_SITES = 20
 _MOST_MODULES = 1_500
 _MOST_GROUPS = 12
 _MOST_CURVES = 8
+_MISSING_DATA = ("no_kernels", "no_shapes", "no_memory_events")  # warnings that say how to record it
 _QUERY = "SELECT name, count(*) AS n, sum(duration_ns) AS ns FROM spans WHERE in_window GROUP BY name ORDER BY ns DESC"
 
 
@@ -95,10 +96,11 @@ class _Pages:
         self, result: Shown, name: str, top: int = MOST_ROWS, curves: Sequence[Part] = (), **how: bool
     ) -> list[Part]:
         """`curves` take the place of the few bars that a terminal has for them."""
-        new = [each.message for each in getattr(result, "warnings", ()) if each.message not in self._told]
+        caveats = getattr(result, "warnings", ())
+        if missing := [Paragraph(each.message) for each in caveats if each.code in _MISSING_DATA]:
+            return [Page(missing, name)]
+        new = [each.message for each in caveats if each.message not in self._told]
         self._told.update(new)
-        if new and not getattr(result, "rows", True):  # they say how to record what is missing
-            return [Page([*map(Paragraph, new)], name)]
         parts = [
             part
             for block in result._page(top)

@@ -16,8 +16,12 @@
     count: [[1, ""]],
   };
   const HOST_CALL = "#dde3ec";
+  const HOST_THIN = "#aeb8c7";
   const HOST_LABEL = "#f0f3f7";
   const LABELS = ["annotation", "frame", "module"];
+  const SHADE_COLUMNS = ["left", "right", "top", "bottom", "colour", "alpha"];
+  const BORDERS_PX = [8, 20];
+  const THIN_PX = 5;
   const ROW_PX = 18;
   const TITLE_ROWS = 1.35;
   const CHAR_PX = 6.1;
@@ -40,26 +44,27 @@
     return made;
   }
 
-  function sourceOf(rows, names) {
-    return new Bokeh.ColumnDataSource({ data: Object.fromEntries(names.map((name) => [name, rows.map((row) => row[name])])) });
-  }
+  const columnsOf = (rows, names) => Object.fromEntries(names.map((name) => [name, rows.map((row) => row[name] ?? null)]));
+  const sourceOf = (rows, names) => new Bokeh.ColumnDataSource({ data: columnsOf(rows, names) });
 
   function figure(height, [left, right], [bottom, top]) {
     const plot = Bokeh.Plotting.figure({
       frame_height: Math.round(height),
       sizing_mode: "stretch_width",
+      min_width: 240, // a first layout with no width would leave marks at the left edge
       tools: [],
       toolbar_location: null,
       x_range: new Bokeh.Range1d({ start: left, end: right, bounds: [left, right] }),
       y_range: new Bokeh.Range1d({ start: bottom, end: top }),
       outline_line_color: null,
-      min_border_left: 8,
-      min_border_right: 12,
+      min_border_left: BORDERS_PX[0],
+      min_border_right: BORDERS_PX[1],
     });
     for (const axis of [plot.below[0], plot.left[0]]) {
       axis.setv({
         axis_line_color: LINE,
         major_tick_line_color: LINE,
+        major_tick_in: 0,
         minor_tick_line_color: null,
         major_label_text_font: FONT,
         major_label_text_font_size: "12px",
@@ -171,7 +176,7 @@
 
   // A quantity that holds each value until the next time.
   function curve({ time, value, sort, label }, root) {
-    const [start, end] = [time[0], Math.max(time.at(-1), time[0] + 1)];
+    const [start, end] = [time[0], time.at(-1) + Math.max((time.at(-1) - time[0]) / 100, 1)];
     const [low, high] = [-largest(value.map((each) => -each)), largest(value) || 1];
     const [[tick, tickUnit], [size, unit]] = [unitOf(end), unitOf(Math.max(high, -low), sort)];
     const plot = figure(170, [start / tick, end / tick], [low / size, (1.08 * high) / size]);
@@ -186,7 +191,7 @@
       colour: "#e9edf3",
     }));
     const source = sourceOf(levels, ["left", "right", "top", "bottom", "colour"]);
-    hover(plot, boxes(plot, source), (index) => [`${amount(value[index], sort)} ${label}`, [`at ${amount(time[index])}`]], { mode: "vline" });
+    hover(plot, boxes(plot, source, { line_color: field("colour") }), (index) => [`${amount(value[index], sort)} ${label}`, [`at ${amount(time[index])}`]], { mode: "vline" });
     plot.step({ x: field("left"), y: field("top"), source, mode: "after", line_color: SOFT, line_width: 1.2 });
     zoomable(plot, root, tick);
     return plot;
@@ -230,9 +235,8 @@
       const [left, right, top] = [start / size, (start + width) / size, tops[row]];
       const colour = category?.colour ?? (LABELS.includes(kind) ? HOST_LABEL : HOST_CALL);
       const alpha = count > 1 ? Math.max(0.15, Math.min(1, total / width)) : 1;
-      const edge = category ? null : "#aab4c3";
       const [title, about] = row ? [name, kind] : [category.label, name];
-      return { left, right, top, bottom: top + 0.9, colour, alpha, edge, title, about, start, count, total };
+      return { left, right, top, bottom: top + 0.9, colour, alpha, isWork: Boolean(category), title, about, start, count, total };
     });
   }
 
@@ -245,10 +249,11 @@
       height += TITLE_ROWS;
       for (let level = 0; level < levels; level += 1) tops.push(height++);
     }
-    const plot = lyingFigure(height + 0.3, ROW_PX, data.length / size, unit);
+    const plot = lyingFigure(height + 0.3, ROW_PX, data.length / size, `${unit} from its start`);
     const bars = timelineBars(data, tops, size);
-    const source = sourceOf(bars, ["left", "right", "top", "bottom", "colour", "alpha", "edge"]);
-    hover(plot, boxes(plot, source, { fill_alpha: field("alpha"), line_color: field("edge"), line_width: 0.4 }), (index) => {
+    const [shades, source] = [sourceOf([], SHADE_COLUMNS), sourceOf(bars, [...SHADE_COLUMNS, "edge"])];
+    boxes(plot, shades, { fill_alpha: field("alpha") });
+    hover(plot, boxes(plot, source, { fill_alpha: field("alpha"), line_color: field("edge"), line_width: 0.5 }), (index) => {
       const { title, about, colour, start, count, total } = bars[index];
       const lasts = count > 1 ? `and ${(count - 1).toLocaleString("en")} more, merged: ${amount(total)} in all` : `lasts ${amount(total)}`;
       return [title, [about || "no recorded site", colour], [`${lasts}, from ${amount(start)}`]];
@@ -256,16 +261,40 @@
     const [names, heads] = [sourceOf([], ["x", "y", "text", "ink"]), sourceOf([], ["x", "y", "text"])];
     texts(plot, names, { text_font_size: "11px", text_color: field("ink"), x_offset: 3 });
     texts(plot, heads, { text_font_style: "bold", text_color: SOFT, x_offset: 1 });
-    const relabel = () => {
+    const redraw = () => {
       const { start, end } = plot.x_range;
-      names.data = barLabels(bars, start, end, root.clientWidth - 20);
+      const pixels = Math.max(root.clientWidth - sum(BORDERS_PX), 1);
+      const isThin = (bar) => ((bar.right - bar.left) / (end - start)) * pixels < THIN_PX;
+      const edge = (bar) => (isThin(bar) ? null : bar.isWork ? "#ffffff80" : "#aab4c3");
+      source.data = { ...source.data, alpha: bars.map((bar) => (isThin(bar) ? 0 : bar.alpha)), edge: bars.map(edge) };
+      shades.data = columnsOf(pixelShades(bars.filter(isThin), start, end, pixels), SHADE_COLUMNS);
+      names.data = barLabels(bars, start, end, pixels);
       heads.data = { x: titles.map(() => start), y: titles.map(({ y }) => y), text: titles.map(({ text }) => text) };
     };
-    plot.x_range.change.connect(relabel);
-    new ResizeObserver(relabel).observe(root);
-    relabel();
+    plot.x_range.change.connect(redraw);
+    new ResizeObserver(redraw).observe(root);
+    redraw();
     zoomable(plot, root, size);
     return plot;
+  }
+
+  // Thin bars, summed by pixel. Drawn one by one they would blend, and a busy stream would look half idle.
+  function pixelShades(bars, start, end, pixels) {
+    const [cells, each] = [new Map(), (end - start) / pixels];
+    for (const { left, right, top, bottom, colour, alpha, isWork } of bars) {
+      const [from, to] = [Math.max((left - start) / each, 0), Math.min((right - start) / each, pixels)];
+      for (let at = Math.floor(from); at < to; at += 1) {
+        const [key, share] = [`${top} ${at}`, (Math.min(to, at + 1) - Math.max(from, at)) * alpha];
+        const edge = start + (at - 0.5) * each; // Bokeh draws half a pixel to the right
+        if (!cells.has(key)) cells.set(key, { left: edge, right: edge + each, top, bottom, shares: new Map() });
+        const [{ shares }, ink] = [cells.get(key), isWork ? colour : HOST_THIN];
+        shares.set(ink, (shares.get(ink) ?? 0) + share);
+      }
+    }
+    return [...cells.values()].map((cell) => {
+      const shares = [...cell.shares].sort((a, b) => b[1] - a[1]);
+      return { ...cell, colour: shares[0][0], alpha: Math.min(1, sum(shares.map(([, share]) => share))) };
+    });
   }
 
   // The names of the bars that are wide enough for a few letters, cut to fit.

@@ -3,6 +3,7 @@
   "use strict";
 
   const FIRST_ROWS = 15;
+  const SEARCH_ROWS = 9; // a shorter table needs no search
   const OPEN_TREE_ROWS = 32;
   const SCALES = { ns: 1, "µs": 1e3, ms: 1e6, s: 1e9, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15 };
 
@@ -12,7 +13,7 @@
 
   // The number in a cell such as "~1,200.5", "<0.01" or "3.2 ms". NaN if it holds none.
   function magnitude(text) {
-    const found = /([<>]?)(-?[\d,]*\.?\d+)\s*(ns|µs|ms|s\b|[kMGTP])?/.exec(text);
+    const found = /([<>]?)(-?[\d,]*\.?\d+)\s*(ns|µs|ms|s\b|[kMGTP])?/.exec(text.replace("−", "-"));
     if (!found) return NaN;
     const nudge = { "<": 0.999, ">": 1.001, "": 1 }[found[1]];
     return Number(found[2].replaceAll(",", "")) * (SCALES[found[3]] ?? 1) * nudge;
@@ -35,7 +36,7 @@
       root.querySelector(".scroll").after(this.more, this.none);
       if (this.isTree) this.plantTree();
       if (root.classList.contains("sortable")) root.querySelectorAll("th").forEach((th) => this.sortOnClick(th));
-      if (root.querySelector("td.name") && this.rows.length > 5 && (this.isTree || root.classList.contains("sortable"))) {
+      if (root.querySelector("td.name") && this.rows.length > SEARCH_ROWS && (this.isTree || root.classList.contains("sortable"))) {
         const search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search this table" });
         search.oninput = () => this.search(search.value);
         root.querySelector(".caption").append(search);

@@ -28,7 +28,7 @@ _WORK_FAMILIES = {
     SpanKind.FILL: "data_movement",
     SpanKind.COLLECTIVE_KERNEL: "collective",
 }
-_UPDATE_FAMILIES = ("elementwise", "reduction")  # arithmetic that counts as the optimizer's when done in its phase
+_ARITHMETIC = ("elementwise", "reduction")  # it counts as the layer's or the optimizer's that it is part of
 
 
 class Phase(IntEnum):
@@ -237,8 +237,10 @@ class SpanIndex:
         )[number]
         for kind, name in _WORK_FAMILIES.items():
             family[self.kind == kind] = self.families.id(name)
-        updates = np.isin(family, [self.families.id(name) for name in _UPDATE_FAMILIES])
-        family[updates & (self.phase == Phase.OPTIMIZER)] = self.families.id("optimizer")
+        rows = np.flatnonzero(np.isin(family, [self.families.id(name) for name in _ARITHMETIC]))
+        layer = self.by_detail(rows, lambda d: self.families.id(self.rules.scope_family(d.scope) or UNCLASSIFIED), int)
+        family[rows] = np.where(layer > 0, layer, family[rows])
+        family[rows[self.phase[rows] == Phase.OPTIMIZER]] = self.families.id("optimizer")
         return family
 
     def _operator_family(self, row: int) -> int:

@@ -22,18 +22,36 @@ def span_order(track: Array, start: Array, duration: Array, *ties: Array) -> Arr
 
 
 def find_parents(track: Array, end: Array) -> Array:
-    """For spans in `span_order`: the nearest earlier row of the same track that ends no sooner, or -1.
+    """For spans in `span_order`: the nearest earlier row of the same track that ends no sooner, or -1."""
+    parent = np.full(len(end), -1, np.int32)
+    firsts = np.flatnonzero(track[1:] != track[:-1]) + 1
+    reach = np.empty_like(end)
+    for ends, reaches in zip(np.split(end, firsts), np.split(reach, firsts), strict=True):
+        np.maximum.accumulate(ends, out=reaches)
+    has_parent = reach[:-1] >= end[1:]
+    has_parent[firsts - 1] = False
+    # Only a span that holds the next one can hold any. Most spans lie in the last such span before them.
+    holds = has_parent & (end[:-1] >= end[1:])
+    holders, rows = np.flatnonzero(holds), np.flatnonzero(has_parent)
+    place, wanted, holder_ends = np.cumsum(holds, dtype=np.int32)[rows] - 1, end[1:][rows], end[holders]
+    further = np.flatnonzero(holder_ends[place] < wanted)
+    place[further] = _last_reaching(holder_ends, place[further] - 1, wanted[further])
+    parent[1:][rows] = holders[place]
+    return parent
 
-    Each row climbs a tree of maxima until a subtree to its left reaches its end, then descends into it. That is
+
+def _last_reaching(values: Array, places: Array, targets: Array) -> Array:
+    """For each place, the last one up to it whose value reaches its target. There must be one.
+
+    Each climbs a tree of maxima until a subtree to its left reaches the target, then descends into it. That is
     O(n log n) however deep or wide the nesting.
     """
-    levels = [end]
+    levels = [values]
     while len(levels[-1]) > 2:
         pairs = levels[-1][: len(levels[-1]) // 2 * 2]
         levels.append(np.concatenate([np.maximum(pairs[0::2], pairs[1::2]), levels[-1][len(pairs) :]]))
 
-    rows = np.arange(1, len(end), dtype=np.int32)
-    node, wanted = rows - 1, end[1:]
+    rows, node, wanted = np.arange(len(places), dtype=np.int32), places, targets
     found: list[tuple[Array, Array]] = []
     for level in levels:
         hit = level[node] >= wanted
@@ -42,17 +60,17 @@ def find_parents(track: Array, end: Array) -> Array:
         node = node - retry
         hit[retry] = level[node[retry]] >= wanted[retry]
         found.append((rows[hit], node[hit]))
-        go_on = ~hit & (node > 0)
-        rows, node, wanted = rows[go_on], (node[go_on] >> 1) - 1, wanted[go_on]
+        rows, node, wanted = rows[~hit], (node[~hit] >> 1) - 1, wanted[~hit]
+        if not len(rows):
+            break
 
     rows, node = found.pop()
-    wanted = end[rows]
+    wanted = targets[rows]
     while found:
         right = node * 2 + 1
         more_rows, more_nodes = found.pop()
         node = np.concatenate([right - (levels[len(found)][right] < wanted), more_nodes])
-        rows, wanted = np.concatenate([rows, more_rows]), np.concatenate([wanted, end[more_rows]])
-
-    parent = np.full(len(end), -1, np.int32)
-    parent[rows] = np.where(track[node] == track[rows], node, -1)
-    return parent
+        rows, wanted = np.concatenate([rows, more_rows]), np.concatenate([wanted, targets[more_rows]])
+    last = np.empty(len(places), np.int32)
+    last[rows] = node
+    return last

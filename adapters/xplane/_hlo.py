@@ -15,6 +15,8 @@ _PLUMBING = frozenset({"bitcast", "constant", "fusion", "get-tuple-element", "pa
 # These only bring an operand to the shape or type that the real work needs.
 _ADAPTERS = frozenset({"broadcast", "convert", "iota", "reshape"})
 _PRODUCTS = (b"dot", b"convolution")
+# XLA has no activations: JAX writes a ReLU as `maximum`, in a function that keeps its name.
+_ACTIVATION = re.compile(rb"jit\((\w*elu6?|glu|silu|mish|softplus|\w*sigmoid|hard_tanh)\)+/[\w-]+$")
 _PUNCTUATION = str.maketrans(".-", "__")  # as XLA turns an instruction's name into a kernel's
 _MAX_FUSION_DEPTH = 8
 
@@ -59,7 +61,7 @@ class _Module:
         products = [each for each in inside if each.proto.opcode in _PRODUCTS]
         # A fusion bears the name of its last member, but a product inside it takes most of its time.
         named = (each.proto.metadata.op_name for each in (*products, found, *reversed(inside)))
-        opcodes = dict.fromkeys(filter(lambda opcode: opcode not in _PLUMBING, map(_opcode, inside)))
+        opcodes = dict.fromkeys(filter(lambda opcode: opcode not in _PLUMBING, map(_member, inside)))
         operands = self._operands(products[0] if len(products) == 1 else found)
         flops = [flops_of(each.proto, self._operands(each)) for each in products or [found]]
         return Instruction(
@@ -132,6 +134,14 @@ class Programs:
 
 def _opcode(instruction: _Located) -> str:
     return clean_text(instruction.proto.custom_call_target or instruction.proto.opcode)
+
+
+def _member(instruction: _Located) -> str:
+    opcode, path = _opcode(instruction), instruction.proto.metadata.op_name
+    if opcode == "reduce-window" and not path:  # no pooling of the user's: XLA does a long sum in stages
+        return "reduce"
+    function = _ACTIVATION.search(path)
+    return clean_text(function[1]) if function and opcode not in _PLUMBING | _ADAPTERS else opcode
 
 
 def _bytes(shape: HloShape) -> int:

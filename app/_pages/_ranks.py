@@ -10,7 +10,7 @@ from unitrace.core._ranks import Job, RankRow
 
 _WORK = ("compute", "memory")
 _HIDDEN = "Communication is hidden while computing goes on beside it, and otherwise exposed."
-_WAIT = "Wait is the part of it spent waiting for a later rank."
+_WAIT = "Wait is the part of both spent waiting for a later rank."
 
 
 def page(job: Job, top: int | None = None) -> Document:

@@ -12,7 +12,7 @@ _WITH_BASE_NAME = re.compile(r"\$(?P<file>.*?):\d+ (?P<function>.*)", re.DOTALL)
 
 _INSTALLED = re.compile(
     r"(?:site|dist)-packages/|/lib/python\d|/Lib/|torchinductor_|__autograph_generated"
-    r"|/python/(?:triton|sglang|tensorflow)/|/(?:vllm/vllm|pytorch/torch|src/transformers)/"
+    r"|/python/(?:triton|sglang|tensorflow)/|/(?:vllm/vllm|pytorch/torch|src/transformers|app/_capture)/"
 )
 _PACKAGES = frozenset(
     """
@@ -51,6 +51,7 @@ _LIBRARY_FILE_FORMS = re.compile(r"_[a-z]|gen_\w+_ops$|\w+_(?:ops|grad|impl|pb2)
 
 _PROFILER_FILES = re.compile(
     r"(?:^|/)(?:torch/(?:autograd/profiler\w*|profiler/\w+)|jax/_src/profiler|python/profiler/\w+)\.py$"
+    r"|(?:unitrace|app)/_capture/_run\.py$"  # installed, or in a checkout
 )
 # These wrap the user's code, so the time in them is not the profiler's.
 _WRAPPING_FUNCTIONS = frozenset({"wrapper", "wrapped", "inner", "decorator"})

@@ -16,6 +16,7 @@ class Role(NamedTuple):
 
 
 _MODULE_FRAME = "nn.Module: "
+_INDUCTOR_KERNEL = "<built-in function kernel>"  # every C++ kernel that torch.compile generates has this name
 _INSTANCE_NUMBER = re.compile(r"_\d+$")
 _LIGHTNING_MODULE = re.compile(r"\[pl\]\[module\](?:[^:]*\.)?(?P<type>[^:.]*): (?P<path>.*)", re.DOTALL)
 
@@ -29,6 +30,8 @@ _BY_NAME = {
     ),
     Role(SpanKind.WRAPPER, SpanFlag.BACKWARD): r"autograd::engine::evaluate_function",
     Role(SpanKind.CALL): r"Torch-Compiled Region",
+    # Written as a label, but on a CPU it is all that is recorded of the kernels that Inductor generated.
+    Role(SpanKind.OPERATOR): r"## Call CompiledFxGraph",
     Role(SpanKind.COMPILE): (
         r".*\(dynamo_timed\)$|(?:_compile\.(?:<locals>\.)?compile_inner|entire_frame_compile|backend_compile"
         r"|inductor_compile|OutputGraph\.call_user_compiler|create_aot_dispatcher_function|compile_fx_inner"
@@ -102,6 +105,8 @@ def _own_part(path: str, paths: set[str]) -> str:
 def frame_role(name: str) -> Role:
     if name.startswith(_MODULE_FRAME):
         return Role(SpanKind.MODULE)
+    if name == _INDUCTOR_KERNEL:
+        return Role(SpanKind.OPERATOR)
     if is_profiler_frame(name):
         return Role(SpanKind.PROFILER)
     if is_compile_frame(name):
@@ -110,6 +115,8 @@ def frame_role(name: str) -> Role:
 
 
 def frame_detail(name: str) -> Detail:
+    if name == _INDUCTOR_KERNEL:
+        return Detail(op_type="InductorKernel")
     instance = name.removeprefix(_MODULE_FRAME)
     return Detail() if instance == name else Detail(op_type=_INSTANCE_NUMBER.sub("", instance), scope=instance)
 

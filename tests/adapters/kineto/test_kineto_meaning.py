@@ -23,6 +23,8 @@ from unitrace.schema import SpanKind as Kind
         ("cpu_op", "torch::autograd::AccumulateGrad", Kind.OPERATOR, Flag.BACKWARD),
         ("cpu_op", "autograd::engine::evaluate_function: MmBackward0", Kind.WRAPPER, Flag.BACKWARD),
         ("cpu_op", "Torch-Compiled Region: 0/0", Kind.CALL, 0),
+        ("user_annotation", "## Call CompiledFxGraph f77uu63 ##", Kind.OPERATOR, 0),
+        ("python_function", "<built-in function kernel>", Kind.OPERATOR, 0),
         ("cpu_op", "TorchDynamo Cache Lookup", Kind.WRAPPER, 0),
         ("user_annotation", "Scheduler.codegen (dynamo_timed)", Kind.COMPILE, 0),
         ("user_annotation", "gloo:broadcast", Kind.COLLECTIVE, 0),

@@ -32,22 +32,34 @@ _LIKELY_THE_USERS = frozenset({"code", "profile", "test", "trace"})
 # Names that users also choose (model.py, train.py, utils.py, layers.py, data.py) are left out.
 _LIBRARY_FILES = frozenset(
     """
-    __init__ abstract_arrays ad ad_util ag_ctx api api_util array array_methods atomic_function auto_control_deps
-    backprop backprop_util base_layer basearray batching callback_list capture_container compilation_cache
-    compile_utils compiler composite_tensor concrete_function config constant_op context conversion core
-    custom_derivatives custom_gradient data_adapter dataset_ops default_types deprecation dispatch distribute_lib
-    dtypes effects eager_function_run epoch_iterator error_handling execute flags fromnumeric func_graph function_cache
-    function_context function_type function_type_utils function_wrappers imperative_grad indexed_slices input_spec
-    iterator_ops lax lax_numpy layer lazy_loader linear_util mesh mlir monitoring multiarray name_stack named_sharding
-    nest nest_util numeric numerictypes object_identity op_callbacks operation ops partial_eval partition_spec pjit
-    polymorphic_function profiler profiler_v2 progbar pxla record reductions resource_variable_ops scope sharding
-    sharding_impls source_info_util stack stages structure tape tensor tensor_conversion tensor_conversion_registry
-    tensor_shape tensor_spec tensor_util tf_decorator tf_inspect tf_stack threading_local trace trace_type_builder
-    traceback_util traceback_utils tracing_compilation tracking tree_util type_dispatch type_spec type_spec_registry
-    ufunc_api ufuncs variable_utils variables weak_tensor_ops xla xla_bridge xla_client
+    __init__ abstract_arrays ad ad_util ag_ctx ag_logging api api_util array array_data_adapter array_methods
+    array_ops_stack array_slicing atomic_function auto_control_deps auto_control_deps_utils autocast_scope
+    autotrackable backprop backprop_util base_layer base_optimizer basearray batching c_api_util cache_key
+    callback_list cancellation capture_container compilation_cache compile_utils compiler composite_tensor
+    composite_tensor_utils concrete_function config config_lib constant_op constant_tensor_conversion context
+    control_flow_util conversion core custom_derivatives custom_gradient data_adapter data_adapter_utils dataset_ops
+    default_types deprecation dispatch distribute_lib distribution_lib dtypes eager_function_run effects
+    enum_type_wrapper epoch_iterator error_handling execute flags fromnumeric func_graph function_cache
+    function_context function_type function_type_utils function_utils function_wrappers global_state gradients_util
+    handle_data_util imperative_grad indexed_slices input_spec inspect_utils iterator_ops jaxpr_util lax lax_numpy
+    layer lazy_loader linear_util lock_util mesh mlir module_utils monitoring multiarray name_stack named_sharding
+    nest nest_util numeric numerictypes numpy_compat object_identity op_callbacks op_def_library op_def_registry
+    op_shardings operation ops partial_eval partition_spec pjit polymorphic_function profiler profiler_v2 progbar
+    pxla python_utils random_ops_util record reduction_metrics reductions resource_variable_ops save_context scope
+    shape_util sharding sharding_impls source_info_util stack stages stateless_scope structure structured_function
+    tape tensor tensor_contractions tensor_conversion tensor_conversion_registry tensor_shape tensor_spec tensor_util
+    tf2 tf_decorator tf_inspect tf_logging tf_stack threading_local trace trace_type_builder traceable_stack
+    traceback_util traceback_utils tracing_compilation trackable tracking tree_api tree_util type_dispatch type_spec
+    type_spec_registry ufunc_api ufuncs variable_scope variable_utils variables weak_tensor_ops xla xla_bridge
+    xla_client
     """.split()  # noqa: SIM905
 )
-_LIBRARY_FILE_FORMS = re.compile(r"_[a-z]|gen_\w+_ops$|\w+_(?:ops|grad|impl|pb2)$")
+_LIBRARY_FILE_FORMS = re.compile(r"_[a-z]|gen_\w+_ops(?:_v\d)?$|\w+_(?:ops?|grad|impl|pb2)$")
+# Where users choose the file's name too, these functions are Keras's, TensorFlow's or JAX's.
+_LIBRARY_FUNCTIONS = re.compile(
+    r"trainer\.py (?:wrapper|function|\w+_step_on_(?:data|iterator)|catch_stop_iteration|get_metrics_result)"
+    r"|util\.py (?:wrapper|is_namedtuple)|device\.py is_device_spec"
+)
 
 _PROFILER_FILES = re.compile(
     r"(?:^|/)(?:torch/(?:autograd/profiler\w*|profiler/\w+)|jax/_src/profiler|python/profiler/\w+)\.py$"
@@ -89,13 +101,16 @@ _COMPILE_ENTRIES = re.compile(
 
 def is_library_frame(name: str) -> bool:
     """Whether the frame is built-in or installed code. A file that could be either counts as the user's."""
-    file, _ = _split(name)
+    file, function = _split(name)
     if not file or file.startswith("<"):
         return not file.startswith(("<ipython-input", "<stdin>"))
     top = file.split("/", 1)[0].removesuffix(".py")
     if _INSTALLED.search(file) or top in _PACKAGES or (top in sys.stdlib_module_names and top not in _LIKELY_THE_USERS):
         return True
-    return name.startswith("$") and (top in _LIBRARY_FILES or _LIBRARY_FILE_FORMS.match(top) is not None)
+    known = (
+        top in _LIBRARY_FILES or _LIBRARY_FILE_FORMS.match(top) or _LIBRARY_FUNCTIONS.fullmatch(f"{file} {function}")
+    )
+    return name.startswith("$") and bool(known)
 
 
 def is_profiler_frame(name: str) -> bool:

@@ -18,6 +18,7 @@ from unitrace.adapters._frames import is_compile_frame, is_library_frame, is_pro
         "$<unknown> append",
         "$polymorphic_function.py:1 __call__",
         "$gen_math_ops.py:1 mat_mul",
+        "$trainer.py:1 multi_step_on_iterator",
         "$contextlib.py:1 __enter__",
     ],
 )
@@ -34,6 +35,7 @@ def test_library_frames(name):
         "/home/me/torch/train.py(1): main",
         "<ipython-input-3-abc>(1): <module>",
         "$train.py:1 main",
+        "$trainer.py:1 log_metrics",
         "$model.py:1 __call__",
     ],
 )

@@ -40,6 +40,7 @@ class RuleSet:
     scopes: Table
     steps: Table
     step_kinds: Table
+    labels: Table
 
     @classmethod
     def of(cls, documents: Iterable[Document], misleading: str = "") -> "RuleSet":
@@ -51,6 +52,5 @@ class RuleSet:
             return Table(rules, misleading)
 
         steps = Table(Rule(_STEP, **found["steps"]) for found in ordered if "steps" in found)
-        return cls(
-            section("operators"), section("kernels"), section("phases"), section("scopes"), steps, section("step_kinds")
-        )
+        tables = {key: section(key) for key in ("operators", "kernels", "phases", "scopes", "step_kinds", "labels")}
+        return cls(steps=steps, **tables)

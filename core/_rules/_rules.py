@@ -104,6 +104,10 @@ class Rules:
             return True
         return len(name) <= _MAX_LISTED_LENGTH and self._packaged.steps.by_pattern(name) is not None
 
+    def is_loader_label(self, name: str) -> bool:
+        """Whether an annotation of this name surrounds the fetching of a batch."""
+        return self._packaged.labels.by_pattern(name[:_MAX_LISTED_LENGTH]) == "input"
+
     def step_kind(self, name: str) -> str | None:
         """What a server's step mark says that the step does, such as prefill or decode."""
         return self._packaged.step_kinds.by_pattern(name[:_MAX_LISTED_LENGTH])

@@ -174,6 +174,11 @@ def test_the_innermost_scope_names_a_layer_that_is_built_from_arithmetic(scope, 
     assert RULES.scope_family(scope) == family
 
 
+def test_a_loaders_label_must_be_the_whole_name():
+    assert all(map(RULES.is_loader_label, ["input", "data_loading", "DataLoader", "## load batch ##"]))
+    assert not any(map(RULES.is_loader_label, ["input_layernorm", "load", "data", "load_batch_norm"]))
+
+
 def test_step_marks():
     marks = ["step", "step 12", "train_step", "Iteration 3", "step[DECODE bs=32]", "[pl][profile]run_training_batch"]
     marks += ["execute_context_0(0)_generation_64(64)", "execute_new_1_cached_2"]

@@ -8,6 +8,7 @@ from unitrace.core._words import shorten
 _WIDTH = 64
 _READ = 4096  # characters of a name that are looked at
 _SIGNATURE = re.compile(r"(?:[\w:]+ )?(?P<name>[\w:]+) ?(?P<rest>[<(].*)?", re.DOTALL)
+_CONDITIONAL_RETURN = re.compile(r"(?:typename )?std::enable_if<.*?>::type ", re.DOTALL)
 _LENGTH = re.compile(r"L[a-z]n?\d+E|[ST]\d*[A-Z]?_|DF16[b_]|(\d{1,4})")  # the first three hold digits, but no length
 _TENSILE = re.compile(r"(Cijk_\w+?_MT[\dx]+)_\w+")
 _SHELL = re.compile(
@@ -17,7 +18,7 @@ _SHELL = re.compile(
 """Kernels that run whatever they are given, so that only a template argument tells what they do."""
 _PLUMBING = re.compile(
     r"gpu_\w*kernel\w*|(?:[AB]?Unary|Binary(?:Op\w*)?|Unary\w*|Pointwise\w*)Functor|ReduceOp|func_wrapper_t|\w*Metadata"
-    r"|Tensor\w*|\w*(?:Calculator|Cast|Pointer|Device|Impl|_internal|Wrapper)|enable_\w+|[Aa]rray|B?[Ff]loat\w*|Half"
+    r"|Tensor(?!ConversionOp)\w*|\w*(?:Calculator|Cast|Pointer|Device|Impl|_internal|Wrapper)|enable_\w+|[Aa]rray|B?[Ff]loat\w*|Half"
     r"|scalar_(?:left|right)|half|conv|kernel|operator|lambda|const|unsigned|signed|double|bool|long|char|short|true|false|void|internal|functor|_GLOBAL__N\w*"
     r"|\w{1,3}"
 )
@@ -26,6 +27,8 @@ _PLUMBING = re.compile(
 def short_kernel_name(name: str) -> str:
     """The function's own name, without namespaces, template arguments and parameters."""
     name = name[:_READ].replace("(anonymous namespace)::", "").removesuffix(" [clone .kd]").removesuffix(".kd")
+    if found := _CONDITIONAL_RETURN.match(name):
+        name = f"void {name[found.end() :]}"
     if name.startswith("_Z"):
         own, arguments = _mangled(name)
     elif found := _SIGNATURE.fullmatch(name):

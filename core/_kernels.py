@@ -69,15 +69,22 @@ def kernel_table(view: View) -> KernelTable:
         chosen &= spans.device == study.device_id
     work = np.flatnonzero(chosen)
     judged, short = _against_launch(spans, work)
-    missing = Caveat(code="no_kernels", message=f"The trace holds no kernels. {advice('record_kernels', study.trace)}")
     return KernelTable(
         rows=_rows(spans, work, judged, short),
         devices=[study.trace.header.devices[each].name for each in np.unique(spans.device[work]).tolist()],
         copies=_copies(spans, work[spans.kind[work] == SpanKind.COPY]),
         queue=_queue(view),
         shorter_than_launch=_ratio(short.sum(), judged.sum()),
-        **table_fields(view, *[missing] * (study.mode != "device")),
+        **table_fields(view, *_missing(view)),
     )
+
+
+def _missing(view: View) -> list[Caveat]:
+    """How to record kernels, unless the trace's own warning tells why it has none."""
+    if view.study.mode == "device" or any(each.code == "device_work_missing" for each in view.study.trace.warnings):
+        return []
+    message = f"The trace holds no kernels. {advice('record_kernels', view.study.trace)}"
+    return [Caveat(code="no_kernels", message=message)]
 
 
 def _ratio(part: float, whole: float) -> float | None:

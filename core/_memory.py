@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from unitrace.core._arrays import Array, follow, median, split_by
+from unitrace.core._arrays import Array, follow, median, nearest, split_by
 from unitrace.core._curves import Point, curve
 from unitrace.core._intervals import Intervals
 from unitrace.core._module_paths import ModulePaths
 from unitrace.core._results import Caveat, Result, Table, table_fields
-from unitrace.core._spans import FRAMES
+from unitrace.core._spans import FRAMES, SpanIndex
 from unitrace.core._study import Study, View
 from unitrace.core._wording import advice
 from unitrace.schema import SpanFlag, SpanKind
@@ -22,6 +22,8 @@ LEAK_RISING_SHARE = 0.8
 LEAK_MIN_BYTES = 1 << 16
 LEAK_MIN_SHARE = 0.001
 """Growth per step under this share of the peak, or under LEAK_MIN_BYTES, is a list of losses or the like."""
+
+_HOST = "CPU"
 
 
 class MemoryRow(Result):
@@ -104,13 +106,24 @@ def growth(view: View, pool: Pool) -> Growth | None:
         len(level) >= LEAK_MIN_STEPS
         and typical >= max(LEAK_MIN_BYTES, LEAK_MIN_SHARE * int(pool.used.max()))
         and np.mean(change > 0) >= LEAK_RISING_SHARE
-        # A host that runs ahead also allocates more in each step, but that is released when the work catches up.
-        and int(pool.used[np.searchsorted(pool.time, steps.host.end[rows[-1]]) - 1 :].min()) - first >= half_the_rise
+        and _left_when_caught_up(view.study, pool, int(steps.host.end[rows[-1]])) - first >= half_the_rise
     )
     return Growth(len(level), first, last, typical, bool(leaking))
 
 
+def _left_when_caught_up(study: Study, pool: Pool, time: int) -> int:
+    """The least in use from a time until queued work has run. A host that is merely ahead gets its memory back then.
+
+    What is released later still, as when the training function returns, was kept by the program.
+    """
+    spans = study.spans
+    queued = spans.is_work | spans.is_operator & (spans.track != study.host.main)
+    first, last = np.searchsorted(pool.time, [time, spans.end[queued].max(initial=time)])
+    return int(pool.used[first - 1 : last].min())
+
+
 def memory_table(view: View) -> MemoryTable:
+    """The row of the device that was asked for comes first, then accelerators, each by its peak."""
     study, rows, curves = view.study, [], {}
     modules = ModulePaths(study.spans) if len(study.trace._data.allocations) else None
     window = Intervals.union(view.host.start, view.host.end)
@@ -122,8 +135,9 @@ def memory_table(view: View) -> MemoryTable:
             curves[pool.name] = curve(pool.time[events], pool.used[events])
     where = "trace" if study.selection is None or not modules else "selection"
     message = f"The {where} holds no memory events. {advice('record_memory', study.trace) if not modules else ''}"
+    asked = study.device.name if study.options.device is not None and study.device else None
     return MemoryTable(
-        rows=sorted(rows, key=lambda row: (-row.peak_bytes, row.device)),
+        rows=sorted(rows, key=lambda row: (row.device != asked, row.device == _HOST, -row.peak_bytes, row.device)),
         curves=curves,
         limits=advice("memory_limits", study.trace),
         **table_fields(view, *[Caveat(code="no_memory_events", message=message.strip())] * (not rows)),
@@ -140,7 +154,7 @@ def _row(view: View, pool: Pool, events: Array, used_in_window: Array, modules: 
     step = int(study.steps.host.find(pool.time[peak : peak + 1])[0])
     reserved = int(allocations.reserved_bytes[pool.rows[events]].max())
     operators = around[spans.is_operator[around]]
-    calls = around[spans.kind[around] == SpanKind.CALL]
+    calls = _calls_behind(spans, around)
     own_code = around[~(spans.of_kind(*FRAMES) & spans.flagged(SpanFlag.LIBRARY))[around]]
     site = [*spans.op_name[operators[:1]], *spans.name[calls[:1]], *spans.name[own_code[-1:]]]
     return MemoryRow(
@@ -159,15 +173,24 @@ def _row(view: View, pool: Pool, events: Array, used_in_window: Array, modules: 
     )
 
 
+def _calls_behind(spans: SpanIndex, around: Array) -> Array:
+    """The calls among some open spans; without any, the call on another thread that they run for."""
+    is_call = spans.kind == SpanKind.CALL
+    calls: Array = around[is_call[around]]
+    if len(around) and not len(calls):
+        calls = nearest(is_call, spans.up)[around[-1:]]
+    return calls[calls >= 0]
+
+
 def _open_at(study: Study, time: int, track: int) -> Array:
     """The spans open on a thread at a time, outermost first. For track -1, those of the last operator to start."""
     spans = study.spans
-    rows = np.flatnonzero((spans.start <= time) & (spans.end >= time) & ~spans.on_stream)
+    rows: Array = np.flatnonzero((spans.start <= time) & (spans.end >= time) & ~spans.on_stream)
     rows = rows[(spans.kind[rows] != SpanKind.OTHER) & (spans.kind[rows] != SpanKind.STEP)]
     if track < 0:
         rows = rows[spans.kind[rows] != SpanKind.SYNC]  # a thread that waits allocates nothing
         operators = rows[spans.is_operator[rows]]
         track = spans.track[operators[np.argmax(spans.start[operators])]] if len(operators) else study.host.main
     rows = rows[spans.track[rows] == track]
-    lasting = rows[spans.end[rows] > time]  # where one span ends as the next begins, the later one allocates
+    lasting: Array = rows[spans.end[rows] > time]  # where one span ends as the next begins, the later one allocates
     return lasting if spans.is_operator[lasting].any() else rows

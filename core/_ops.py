@@ -10,11 +10,15 @@ from unitrace.core._ledger import Ledger, book, estimate_caveats
 from unitrace.core._options import Grouping
 from unitrace.core._results import Caveat, Result, Table, table_fields
 from unitrace.core._rules import UNCLASSIFIED
-from unitrace.core._spans import Phase, SpanIndex
+from unitrace.core._spans import FRAMES, Phase, SpanIndex
 from unitrace.core._steps import without_numbers
 from unitrace.core._study import View
 from unitrace.core._wording import advice
-from unitrace.schema import SpanKind
+from unitrace.schema import Detail, SpanFlag, SpanKind
+
+_LABELS = (SpanKind.ANNOTATION, SpanKind.STEP, SpanKind.INPUT, SpanKind.CALL, SpanKind.COMPILE, SpanKind.COLLECTIVE)
+_GENERIC_FUSION = "fusion"
+"""An operator type that says nothing of what is computed."""
 
 
 class OpRow(Result):
@@ -36,7 +40,9 @@ class AnnotationRow(OpRow):
     """`self_ns` and `device_ns` are those of the operators that start, on any thread, while it is open."""
 
     total_ns: int
-    """The annotation's own length."""
+    """The annotation's own length. Like `count`, it is 0 for one that begins only outside the window."""
+    kind: str
+    """That of its spans: annotation, step, input, call, compile, collective, module or frame."""
 
 
 class OpTable(Table[OpRow]):
@@ -56,7 +62,8 @@ def op_table(view: View, by: Grouping = Grouping.NAME, calibration: Calibration 
         rows = operator_rows(view, ledger, ledger.phase, lambda entry: Phase(ledger.phase[entry]).key)
         rows = [row.model_copy(update={"family": None}) for row in rows]
     else:
-        rows = operator_rows(view, ledger, ledger.name, lambda entry: spans.names[ledger.name[entry]], fused=True)
+        name = with_fusions_named(spans, ledger.name, ledger.span)
+        rows = operator_rows(view, ledger, name, lambda entry: spans.names[name[entry]], fused=True)
     return table_of(view, ledger, by, rows, estimate_caveats(ledger, calibration))
 
 
@@ -106,6 +113,18 @@ def operator_names(spans: SpanIndex, rows: Array | slice) -> Array:
     return np.where(stated, spans.op_type[rows], follow(spans.op_name, spans.operator[rows], 0))
 
 
+def with_fusions_named(spans: SpanIndex, names: Array, rows: Array) -> Array:
+    """Some spans' operator names, with a bare "fusion" replaced by what it holds, as in "fusion: dot, add"."""
+
+    def label(detail: Detail) -> int:
+        held = ", ".join(dict.fromkeys(member.op_type for member in detail.members))
+        return spans.names.id(f"{_GENERIC_FUSION}: {held}" if held else _GENERIC_FUSION)
+
+    generic, names = names == spans.names.id(_GENERIC_FUSION), names.copy()
+    names[generic] = spans.by_detail(rows[generic], label, names.dtype)
+    return names
+
+
 def _main_family(ledger: Ledger, row: Array, device_ns: Array) -> Array:
     """For each row, the family with most of its device time, or of its host time if it has none."""
     cell, example = combine(row, ledger.family)
@@ -116,8 +135,10 @@ def _main_family(ledger: Ledger, row: Array, device_ns: Array) -> Array:
 
 
 def _fused_types(spans: SpanIndex, ledger: Ledger, row: Array) -> dict[int, list[str]]:
+    """A fused kernel tells what its operator holds only if it is that operator, and not one of many that it launches."""
     fusions = spans.by_detail(ledger.span, lambda detail: bool(detail.members), bool)
-    entries = np.flatnonzero(fusions & (spans.kind[ledger.span] != SpanKind.GROUP))
+    own = ~ledger.is_work | (spans.op_type[ledger.span] > 0) | (spans.name[ledger.span] == ledger.name)
+    entries = np.flatnonzero(fusions & own & (spans.kind[ledger.span] != SpanKind.GROUP))
     held: dict[int, dict[str, None]] = {}
     for entry in entries[combine(row[entries], spans.detail[ledger.span[entries]])[1]].tolist():
         members = spans.details[spans.detail[ledger.span[entry]]].members
@@ -141,12 +162,52 @@ def _has_operator(spans: SpanIndex, ledger: Ledger) -> Array:
 
 
 def _annotation_rows(view: View, ledger: Ledger) -> list[OpRow]:
+    """Labelled ranges first, then the user's own modules and functions, then what begins only outside the view."""
     spans = view.study.spans
-    labels = spans.of_kind(SpanKind.ANNOTATION, SpanKind.STEP, SpanKind.INPUT, SpanKind.CALL)
-    rows = np.flatnonzero(labels & view.members & ~spans.in_pipeline)
-    name = spans.name[rows].copy()
+    named = spans.of_kind(*_LABELS, SpanKind.MODULE) | spans.of_kind(*FRAMES) & ~spans.flagged(SpanFlag.LIBRARY)
+    rows = np.flatnonzero(named & ~spans.in_pipeline)
+    name = spans.name[rows]
     marks = spans.kind[rows] == SpanKind.STEP
-    name[marks] = spans.by_name(name[marks], lambda text: spans.names.id(without_numbers(text)), np.int32)
+    name[marks] = spans.by_name(name[marks], lambda text: spans.names.id(_shared_part(text)), np.int32)
+    inside = view.members[rows]
+    found = _timed_annotations(view, ledger, rows[inside], name[inside])
+    found.sort(key=lambda each: (SpanKind[each.kind.upper()] in FRAMES, -each.total_ns, each.name))
+    outside = np.flatnonzero(np.bincount(name[inside], minlength=len(spans.names.texts))[name] == 0)
+    outside = outside[combine(name[outside])[1]]
+    outside = outside[np.lexsort([spans.start[rows[outside]], spans.of_kind(*FRAMES)[rows[outside]]])]
+    return [*found, *(_annotation(view, rows[each], name[each]) for each in outside.tolist())]
+
+
+def _shared_part(mark: str) -> str:
+    """A step mark without its number, if --during then still finds it."""
+    return shared if (shared := without_numbers(mark)) in mark else mark
+
+
+def _annotation(
+    view: View,
+    span: int,
+    name: int,
+    count: int = 0,
+    total_ns: int = 0,
+    self_ns: int = 0,
+    device_ns: int = 0,
+    estimated_ns: int = 0,
+) -> AnnotationRow:
+    spans = view.study.spans
+    return AnnotationRow(
+        name=spans.names[name],
+        kind=SpanKind(spans.kind[span]).name.lower(),
+        family=None,
+        count=count,
+        self_ns=self_ns,
+        device_ns=None if view.study.mode == "unknown" else device_ns,
+        estimated_ns=estimated_ns,
+        total_ns=total_ns,
+    )
+
+
+def _timed_annotations(view: View, ledger: Ledger, rows: Array, name: Array) -> list[AnnotationRow]:
+    spans = view.study.spans
     order = np.lexsort([-spans.duration[rows], spans.start[rows], name])
     rows, name = rows[order], name[order]
     row, example = combine(name)
@@ -162,22 +223,7 @@ def _annotation_rows(view: View, ledger: Ledger) -> list[OpRow]:
         running = np.append(0, np.cumsum((ledger.ns * chosen)[by_time]))
         return sum_by(row, running[last] - running[first], len(example))
 
-    self_ns, device_ns, total_ns = (
-        during(~ledger.is_work),
-        during(ledger.is_work),
-        sum_by(row, reach - start, len(example)),
-    )
-    count, estimated_ns = np.bincount(row), during(ledger.estimated)
-    found = [
-        AnnotationRow(
-            name=spans.names[name[entry]],
-            family=None,
-            count=count[each],
-            self_ns=self_ns[each],
-            device_ns=None if view.study.mode == "unknown" else device_ns[each],
-            estimated_ns=estimated_ns[each],
-            total_ns=total_ns[each],
-        )
-        for each, entry in enumerate(example.tolist())
-    ]
-    return [*sorted(found, key=lambda each: (-each.total_ns, each.name))]
+    own = np.bincount(row), sum_by(row, reach - start, len(example))
+    times_ns = map(during, (~ledger.is_work, ledger.is_work, ledger.estimated))
+    columns = rows[example], name[example], *own, *times_ns
+    return [_annotation(view, *values) for values in zip(*(column.tolist() for column in columns), strict=True)]

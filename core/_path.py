@@ -10,7 +10,7 @@ from unitrace.core._chains import device_chain, operator_chain
 from unitrace.core._device_breakdown import device_timeline
 from unitrace.core._intervals import Intervals
 from unitrace.core._kernel_names import short_kernel_name
-from unitrace.core._ops import operator_names
+from unitrace.core._ops import operator_names, with_fusions_named
 from unitrace.core._results import Result, Table, table_fields
 from unitrace.core._spans import FRAMES, SpanIndex
 from unitrace.core._study import Study, View
@@ -27,7 +27,7 @@ _WORK_CATEGORIES = {
 class PathRow(Result):
     category: str
     name: str
-    """The operator; without one, the kernel, call or user frame."""
+    """The operator; without one, or where it only runs a compiled program, the kernel, call or user frame."""
     total_ns: int
 
 
@@ -40,7 +40,7 @@ class PathTable(Table[PathRow]):
     device_ns: int | None
     """The part of the path that is device work. None without any in the trace."""
     hidden_ns: int | None
-    """Device work, or with no accelerator operator time, that runs meanwhile and is not on the path."""
+    """Other work meanwhile on the devices that the path runs on; with no accelerator, other operator time."""
 
 
 class _Part(NamedTuple):
@@ -64,6 +64,8 @@ def path_table(view: View) -> PathTable:
         if total
     ]
     all_work_ns = int((spans.end[work].clip(start, end) - spans.start[work].clip(start, end)).sum())
+    fields = table_fields(view)
+    fields.update(window_ns=end - start, per_steps=int(step is not None))
     return PathTable(
         rows=sorted(rows, key=lambda each: (-each.total_ns, each.category, each.name)),
         step=step,
@@ -71,7 +73,7 @@ def path_table(view: View) -> PathTable:
         breakdown_ns=dict(zip(CATEGORY_KEYS, sum_by(category, ns, len(Category)).tolist(), strict=True)),
         device_ns=work_ns if study.mode == "device" else None,
         hidden_ns=None if study.mode == "unknown" else max(all_work_ns - work_ns, 0),
-        **table_fields(view) | {"window_ns": end - start, "per_steps": int(step is not None)},
+        **fields,
     )
 
 
@@ -90,10 +92,7 @@ def _across_streams(study: Study, start: int, end: int) -> tuple[list[_Part], Ar
     spans, timeline = study.spans, study.timeline
     host = device_timeline(spans, study.host, None)
     chain = device_chain(study, host, start, end)
-    name = operator_names(spans, chain.span)
-    name[name == 0] = spans.by_name(
-        spans.name[chain.span[name == 0]], lambda text: spans.names.id(short_kernel_name(text)), np.int32
-    )
+    name = _work_names(spans, chain.span)
     category = np.full(len(name), Category.COMPUTE, np.uint8)
     for kind, each in _WORK_CATEGORIES.items():
         category[spans.kind[chain.span] == kind] = each
@@ -107,7 +106,17 @@ def _across_streams(study: Study, start: int, end: int) -> tuple[list[_Part], Ar
         _on_host(spans, timeline, rest & waiting, names),
         _on_host(spans, host, rest & waiting.gaps(start, end), names),
     ]
-    return parts, spans.is_work, chain.running.total
+    devices = spans.device[chain.span] if len(chain.span) else np.array([study.device_id])
+    return parts, spans.is_work & np.isin(spans.device, np.unique(devices)), chain.running.total
+
+
+def _work_names(spans: SpanIndex, work: Array) -> Array:
+    """The operator's name, unless the work's own tells more: in a compiled program, or for a collective."""
+    name = with_fusions_named(spans, operator_names(spans, work), work)
+    compiled = spans.by_name(name, lambda text: spans.rules.operator_family(text) == "compiled", bool)
+    own = (name == 0) | compiled & (spans.op_type[work] == 0) | (spans.kind[work] == SpanKind.COLLECTIVE_KERNEL)
+    name[own] = spans.by_name(spans.name[work[own]], lambda text: spans.names.id(short_kernel_name(text)), np.int32)
+    return name
 
 
 def _across_threads(study: Study, start: int, end: int) -> tuple[list[_Part], Array, int]:
@@ -120,10 +129,11 @@ def _across_threads(study: Study, start: int, end: int) -> tuple[list[_Part], Ar
     operators = np.flatnonzero(outer & (spans.end > start) & (spans.start < end))
     operators = operators[busy.overlap(spans.start[operators], spans.end[operators]) > 0]
     chained = operator_chain(spans, operators, end)
-    parts, names = [_on_host(spans, timeline, busy.gaps(start, end), _host_names(spans))], spans.op_name
+    parts = [_on_host(spans, timeline, busy.gaps(start, end), _host_names(spans))]
     for running, rows in (chained, open_spans(spans.start, spans.end, operators)):
         pieces = running.cut(busy)
-        parts.append(_Part(np.full(len(pieces.left), Category.COMPUTE), names[rows[pieces.left]], pieces.length))
+        name = with_fusions_named(spans, spans.op_name[rows], rows)[pieces.left]
+        parts.append(_Part(np.full(len(name), Category.COMPUTE), name, pieces.length))
         busy &= running.gaps(start, end)
     return parts, operators, (timeline.busy & whole).total
 

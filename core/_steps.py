@@ -8,6 +8,7 @@ import numpy as np
 
 from unitrace.core._arrays import Array, combine, follow, median, split_by
 from unitrace.core._categories import Category
+from unitrace.core._generation import is_generation
 from unitrace.core._host import Host
 from unitrace.core._inference import infer_steps
 from unitrace.core._intervals import Intervals
@@ -67,6 +68,8 @@ def find_steps(spans: SpanIndex, host: Host, timeline: Timeline, step_name: str 
 
     running = spans.of_kind(*OPERATORS, SpanKind.CALL) & ~spans.in_pipeline | spans.is_work
     trains = count(running & ((spans.phase == Phase.BACKWARD) | (spans.phase == Phase.OPTIMIZER))) > 0
+    if origin == "inferred" and len(intervals) > 2 and not trains.any() and is_generation(spans, count):
+        labels, label = Vocabulary("prefill", "decode"), np.arange(len(intervals), dtype=np.int32).clip(0, 1)
     counted = host.telling & ~host.within(SpanKind.COMPILE)
     operators = count(counted & spans.is_operator)
     partial = _partial(operators + count(counted & spans.of_kind(*DRIVER_CALLS)), label, trains)
@@ -103,8 +106,11 @@ def _marks(spans: SpanIndex, step_name: str | None) -> Array:
     if step_name is not None:
         rows = spans.named(step_name, "--step-name")
     elif not len(rows := np.flatnonzero(spans.kind == SpanKind.STEP)):
-        rows = np.flatnonzero(spans.kind == SpanKind.ANNOTATION)
-        rows = rows[spans.by_name(spans.name[rows], spans.rules.is_step_mark, bool)]
+        labels = np.flatnonzero(spans.kind == SpanKind.ANNOTATION)
+        rows = labels[spans.by_name(spans.name[labels], spans.rules.is_step_mark, bool)]
+        kinds = spans.by_name(spans.name[labels], lambda name: spans.names.id(spans.rules.step_kind(name) or ""), int)
+        if not len(rows) and np.count_nonzero(np.unique(kinds)) > 1:  # `decode` alone may be an image's
+            rows = labels[kinds > 0]
     rows = rows[np.lexsort([-spans.duration[rows], spans.start[rows]])]
     # Of nested marks, one that holds several others is an epoch; otherwise the outer one is the step.
     for level in range(_NESTED_MARK_LEVELS + 1):

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,12 +19,27 @@ def refuse_overwriting(path: str | os.PathLike[str], inputs: Iterable[Path]) -> 
                 raise UsageError(f"{path}: the output would replace the input. Choose another name.")
 
 
+def refuse_unwritable(path: str | os.PathLike[str]) -> None:
+    """Raise UsageError if it is plain already that nothing can be written at `path`."""
+    with _writing(path):
+        try:
+            status = Path(path).stat()
+        except FileNotFoundError:
+            status = None
+        needed = [] if status is None else [Path(path)]
+        if status is None or stat.S_ISREG(status.st_mode):
+            needed.append(Path(path).resolve().parent.resolve(strict=True))
+        if not all(os.access(each, os.W_OK) for each in needed):
+            raise UsageError(f"{path}: you have no permission to write there. Choose another place.")
+
+
 @contextmanager
 def atomic_output(path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) -> Iterator[BinaryIO]:
     """A file to write. It takes the name `path` only once the block has ended well and the data is on disk."""
+    refuse_unwritable(path)
     refuse_overwriting(path, inputs)
     given = Path(path)
-    try:
+    with _writing(path):
         if given.is_dir():
             raise UsageError(f"{path}: the output is a directory. Name a file.")
         if given.exists() and not given.is_file():  # a pipe or a device must not be replaced
@@ -34,6 +50,8 @@ def atomic_output(path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) 
         scratch = target.with_name(f".{secrets.token_hex(6)}.unitrace-partial")
         try:
             with scratch.open("xb") as file:
+                with suppress(OSError):  # a private file stays private
+                    scratch.chmod(stat.S_IMODE(target.stat().st_mode))
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
@@ -41,6 +59,12 @@ def atomic_output(path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) 
         finally:
             with suppress(OSError):
                 scratch.unlink()
+
+
+@contextmanager
+def _writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:

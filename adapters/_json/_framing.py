@@ -25,6 +25,8 @@ from unitrace.schema import Limits, Notice, UnreadableTrace
 _RUN_BYTES = 1 << 15  # events are tried this many bytes at a time, and one by one only where that fails
 _LOOKAHEAD_BYTES = 1 << 12  # what follows damage decides how it is read, so this much must be at hand
 _MARK = re.compile(rb"[^ \t\r\n]")
+_PAST_COMMAS = re.compile(rb"[^, \t\r\n]")
+_OPEN_LISTS = re.compile(rb"[\[ \t\r\n]*")
 _MEMBER = re.compile(rb'"([^"\\]*(?:\\.[^"\\]*)*)"\s*:\s*', re.DOTALL)
 _NEXT_MEMBER = re.compile(rb",\s*" + KEY + rb'|"traceEvents"')
 _NEXT_EVENT = re.compile(rb",\s*\{\s*" + EVENT_KEY + rb"|(?<=\})\s*\]\s*(?:,\s*" + KEY + rb"|\}?\s*\Z)")
@@ -103,7 +105,9 @@ class Framing:
         return True
 
     def _comma(self) -> bool:
-        self._at, self._commas = self._at + 1, self._commas + 1
+        other = _PAST_COMMAS.search(self._text, self._at)
+        end = other.start() if other else len(self._text)
+        self._at, self._commas = end, self._commas + self._text.count(b",", self._at, end)
         return True
 
     def _settle_commas(self, *, closing: bool = False) -> None:
@@ -176,6 +180,8 @@ class Framing:
     def _valid_value(self, start: int) -> Mended | Stop:
         end = value_end(self._text, start)
         if isinstance(end, Stop):
+            if (opened := _OPEN_LISTS.match(self._text, start)) and opened[0].count(b"[") > self._limits.max_depth:
+                raise too_deep(self._limits)
             return end
         json = self._text[start:end].rstrip()
         if not is_utf8(json):

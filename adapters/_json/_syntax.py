@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from unitrace.schema import Limits, UnreadableTrace
 
@@ -15,7 +16,7 @@ EVENT_KEY = rb'"(?:ph|name|cat|ts|dur|pid|tid|args|id|bp|s)"\s*:'
 
 _JOINT = re.compile(rb'\}\s*,(?=\s*\{\s*")')
 _FIRST_WINDOW_BYTES = 2048
-_STRING = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"', re.DOTALL)
+_BEFORE_VALUE = np.isin(np.arange(256), list(b":,[ \t\r\n"))
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _SKIPPER = msgspec.json.Decoder(msgspec.Raw)
 
@@ -57,14 +58,27 @@ def is_utf8(text: bytes) -> bool:
 
 
 def is_deeper(text: bytes, depth: int) -> bool:
-    """Whether valid JSON nests more than `depth` levels. Strings are removed only if the brackets alone say so."""
-    return len(text) > 2 * depth and _bracket_depth(text) > depth and _bracket_depth(_STRING.sub(b"", text)) > depth
+    """Whether valid JSON nests more than `depth` levels. Strings are told apart only if the brackets alone say so."""
+    if len(text) <= 2 * depth:
+        return False
+    octets = np.frombuffer(text, np.uint8)
+    marks = octets - np.uint8(ord("["))  # the one large array: fresh memory costs more than the arithmetic
+    marks &= 0xDD
+    places = np.flatnonzero(np.equal(marks, 0, out=marks.view(bool)))
+    steps = (octets[places] & 2).view(np.int8) - 1  # 1 for [ and {, -1 for ] and }
+    if np.cumsum(steps, dtype=np.int32).max(initial=0) <= depth:
+        return False
+    # Cut names leave brackets open. Most of those follow a character that no value can follow.
+    if _greatest_rise(steps[(steps < 0) | (places == 0) | _BEFORE_VALUE[octets[places - 1]]]) <= depth:
+        return False
+    unescaped = np.frombuffer(text.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
+    quotes_before = np.searchsorted(np.flatnonzero(unescaped == ord('"')), places)
+    return _greatest_rise(steps[quotes_before % 2 == 0]) > depth
 
 
-def _bracket_depth(text: bytes) -> int:
-    offsets = np.frombuffer(text, np.uint8) - np.uint8(ord("["))
-    steps = offsets[np.flatnonzero(offsets & 0xDD == 0)] & 2  # 0 for [ and {, 2 for ] and }
-    return int(np.cumsum(1 - steps.view(np.int8), dtype=np.int32).max(initial=0))
+def _greatest_rise(steps: NDArray[np.int8]) -> int:
+    levels = np.cumsum(np.append(0, steps))
+    return int((levels - np.minimum.accumulate(levels)).max())
 
 
 def is_plain(array: bytes, limits: Limits) -> bool:

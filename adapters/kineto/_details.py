@@ -100,6 +100,7 @@ def operator_detail(name: str, facts: Facts) -> Detail:
     if collective is None and (backend := _BACKEND_RANGE.match(name)):
         collective, size_bytes = Collective(type=_collective_named(backend[1])), _tensor_bytes(shapes, dtypes)
     return Detail(
+        op_type="CompiledFxGraph" if name.startswith("## Call CompiledFxGraph") else None,  # the rest is a hash
         shapes=shapes,
         dtypes=dtypes,
         arguments=_texts(facts.get("Concrete Inputs")) if _NEEDS_ARGUMENTS.search(name) else (),

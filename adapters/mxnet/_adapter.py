@@ -1,8 +1,6 @@
 """Detect and read MXNet's profiler JSON."""
 
 import re
-from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,10 +58,7 @@ class MXNetAdapter:
         return builder.build(Header(source_format=self.name, framework="mxnet", memory_is_relative=has_memory))
 
     def _decode(self, source: Source, builder: TraceBuilder) -> Records:
-        # Cut group names leave brackets open, which makes the stream's check of depth cost more than the decoding.
-        # So `decode_chunk` checks it, on the rare records that are not flat.
-        unchecked = replace(source, limits=replace(source.limits, max_depth=max(source.limits.max_depth, CHUNK_BYTES)))
-        stream = EventStream(unchecked, partial(decode_chunk, source.limits), chunk_bytes=self._chunk_bytes)
+        stream = EventStream(source, decode_chunk, chunk_bytes=self._chunk_bytes)
         records = join(stream)
         if not stream.has_event_list:
             raise UnreadableTrace("it holds no list of events. Give the file that mx.profiler.dump() writes.")

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress, count
 from operator import attrgetter, getitem
 from typing import Any, NamedTuple
@@ -13,8 +12,6 @@ from msgspec import DecodeError, Raw, Struct, json
 from numpy.typing import NDArray
 
 from unitrace.adapters._json import decode_events
-from unitrace.adapters._json._syntax import is_deeper, too_deep
-from unitrace.schema import Limits
 
 Ints = NDArray[np.signedinteger[Any]]
 Id = int | float | str  # tools that re-save a file turn 64-bit ids into floats or text
@@ -32,7 +29,7 @@ class Label(NamedTuple):
     tid: Id
 
 
-class _LooseRecord(Struct, gc=False):
+class _Record(Struct, gc=False):
     name: str = ""
     cat: str = ""
     ph: str = ""
@@ -40,13 +37,6 @@ class _LooseRecord(Struct, gc=False):
     args: dict[str, float | str] | None = None
     pid: Id = 0
     tid: Id = 0
-
-
-class _Record(_LooseRecord, forbid_unknown_fields=True):
-    """Just what MXNet writes, so a record that fits is known to be shallow."""
-
-    id: Id = 0
-    s: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,8 +56,8 @@ class Records:
         return np.fromiter(chosen, bool)[self.label]
 
 
-def decode_chunk(limits: Limits, array: bytes) -> Records:
-    records: list[_LooseRecord] = decode_events(array, _Record, partial(_salvage, limits))
+def decode_chunk(array: bytes) -> Records:
+    records = decode_events(array, _Record, _salvage)
     ids: dict[tuple[Any, ...], int] = defaultdict(count().__next__)
     label = np.fromiter(map(ids.__getitem__, map(attrgetter(*Label._fields), records)), np.int32, len(records))
     labels = list(map(Label._make, ids))
@@ -93,16 +83,14 @@ def decode_chunk(limits: Limits, array: bytes) -> Records:
     )
 
 
-def _salvage(limits: Limits, entry: Raw) -> _LooseRecord:
-    if is_deeper(bytes(entry), limits.max_depth):
-        raise too_deep(limits)
+def _salvage(entry: Raw) -> _Record:
     try:
-        return json.decode(entry, type=_LooseRecord, strict=False)  # takes numbers that were saved as text
+        return json.decode(entry, type=_Record, strict=False)  # takes numbers that were saved as text
     except DecodeError:
-        return _LooseRecord()
+        return _Record()
 
 
-def _counter_values(counters: list[_LooseRecord]) -> NDArray[np.float64]:
+def _counter_values(counters: list[_Record]) -> NDArray[np.float64]:
     try:
         values = map(getitem, map(attrgetter("args"), counters), map(attrgetter("name"), counters))
         return np.fromiter(values, np.float64, len(counters))

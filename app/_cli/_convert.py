@@ -1,9 +1,11 @@
 """`unitrace convert`."""
 
 import os
+import signal
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from unitrace._input import Input
 
 _SOURCE_SUFFIXES = {".gz", ".zst", ".bz2", ".xz", ".json", ".pb", ".xplane", ".trace", ".pt", ".unitrace"}
+_STANDARD_INPUT = Path("/dev/stdin")
 
 
 class Form(Choice):
@@ -49,9 +52,10 @@ def convert(
     """Convert a trace, or each trace of a directory, to a file that loads fast, or for Perfetto or Parquet."""
     from unitrace.schema import UnreadableTrace
 
+    _check_name(out)
     found = reading.find(trace)
     targets = _targets(found.inputs, out, to)
-    _check(targets, to, {input.path for input in found.inputs if input.path})
+    _check(targets, out, to, {input.path or _STANDARD_INPUT for input in found.inputs if input.path or trace == "-"})
     warn(notice.message for notice in found.notices)
     failed = 0
     for input, target in zip(found.inputs, targets, strict=True):
@@ -65,23 +69,45 @@ def convert(
             continue
         if target != Path(out):
             _make_folder(target.parent)
-        _save(selecting.analyze(whole), to, target)
+        with _tidy_on_termination():
+            _save(selecting.analyze(whole), to, target)
         warn(f"{input.label}: " * (len(targets) > 1) + notice.message for notice in whole.warnings)
         write(printable(f"Wrote {target}"), sys.stderr)
     if failed == len(targets) or (failed and reading.strict):
         raise typer.Exit(UNUSABLE)
 
 
-def _check(targets: Sequence[Path], to: Form, sources: set[Path]) -> None:
-    """Refuse an output before any time goes on reading."""
-    from unitrace.schema._atomic import refuse_overwriting
+def _check_name(out: str) -> None:
+    from unitrace.schema import UsageError
 
+    if not out or out == "-":
+        raise UsageError("-o needs a name, such as run.unitrace. For a pipe, give /dev/stdout.")
+    if "://" in out:
+        raise UsageError(f"{out}: it is an address, and unitrace writes only local files. Give a path.")
+
+
+def _check(targets: Sequence[Path], out: str, to: Form, sources: set[Path]) -> None:
+    """Refuse an output before any time goes on reading."""
+    from unitrace.schema._atomic import refuse_overwriting, refuse_unwritable
+
+    if targets == [Path(out)] or os.path.exists(out):  # noqa: PTH110 (pathlib's can raise)
+        refuse_unwritable(out)
     for target in filter(os.path.exists, targets):
         refuse_overwriting(target, sources)
         if to == Form.PARQUET:
             from unitrace._export._parquet import refuse_folder
 
             refuse_folder(target, sources)
+
+
+@contextmanager
+def _tidy_on_termination() -> Iterator[None]:
+    """Let `kill` and a scheduler's time limit end the command as Ctrl-C does, which leaves no scratch file."""
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 def _save(analysis: "Analysis", to: Form, target: Path) -> None:

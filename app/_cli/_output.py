@@ -1,5 +1,6 @@
 """The options for output. Results go to stdout, and warnings to stderr."""
 
+import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -84,7 +85,10 @@ def warn(messages: Iterable[str]) -> None:
 
 
 def write(text: str, stream: TextIO | None = None) -> None:
-    """Print text, in plain characters where the stream's encoding has no others."""
+    """Print text, in plain characters where the stream's encoding has no others.
+
+    If its reader has gone the command carries on, so that its files are written and its exit status is true.
+    """
     from unitrace.schema import UsageError
 
     stream = stream or sys.stdout
@@ -93,7 +97,12 @@ def write(text: str, stream: TextIO | None = None) -> None:
         text = text.translate(_ASCII).encode(encoding, "backslashreplace").decode(encoding)
     try:
         print(text, file=stream, flush=True)
-    except BrokenPipeError:
-        raise
     except OSError as error:
-        raise UsageError(f"the output cannot be written ({error.strerror}).") from error
+        discard(stream)
+        if stream is not sys.stderr and not isinstance(error, BrokenPipeError):
+            raise UsageError(f"the output cannot be written ({error.strerror}). Check that there is room.") from error
+
+
+def discard(stream: TextIO) -> None:
+    """Send what is left for a stream to nowhere, so that it does not fail again when Python exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -56,12 +56,13 @@ def modules(
     calibrate: Calibrate = None,
 ) -> None:
     """Show the model's modules as a tree of host and device time, forward and backward apart."""
+    from unitrace._results import ModuleTable
     from unitrace.core._modules import trim
 
     analysis = analysing.analyze(reading.one(trace), reading.one(calibrate) if calibrate else None)
     if depth is not None and output.top is None:
         output = Output(output.format, top=0)
-    output.show(trim(analysis.modules, depth, match))
+    output.show(ModuleTable._of(trim(analysis.modules, depth, match)))
 
 
 def groups(

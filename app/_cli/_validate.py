@@ -11,14 +11,18 @@ from unitrace._render._document import Document, Paragraph
 
 if TYPE_CHECKING:
     from unitrace._input import Input
+    from unitrace.schema import Notice
 
 
 def validate(traces: TraceArguments, output: Output, reading: Reading) -> None:
     """Check that a trace is whole and meets the schema. Exits 1 if it is damaged."""
-    inputs = [input for path in traces for input in reading.find(path).inputs]
+    found = [reading.find(path, every_capture=True) for path in traces]
+    inputs = [input for each in found for input in each.inputs]
     checked = [(input.label, *_check(input, reading, alone=len(inputs) == 1)) for input in inputs]
     rows = [{"source": label, "valid": not faults, "faults": faults} for label, faults, _ in checked]
-    warnings = [warning for _, _, found in checked for warning in found]
+    warnings = [_warning(notice) for each in found for notice in each.notices]
+    for label, _, notices in checked:
+        warnings += [_warning(notice, f"{label}: " * (len(inputs) > 1)) for notice in notices]
 
     def page() -> Document:
         return [Paragraph(f"{label}: {' '.join(faults) or 'valid.'}") for label, faults, _ in checked]
@@ -33,7 +37,7 @@ def validate(traces: TraceArguments, output: Output, reading: Reading) -> None:
         raise typer.Exit(FAULT)
 
 
-def _check(input: "Input", reading: Reading, *, alone: bool) -> tuple[list[str], list[dict[str, object]]]:
+def _check(input: "Input", reading: Reading, *, alone: bool) -> tuple[list[str], list["Notice"]]:
     """An input's faults, and its warnings that are none. Loading checks the invariants."""
     from unitrace.schema import InvalidTrace, UnreadableTrace
 
@@ -47,4 +51,8 @@ def _check(input: "Input", reading: Reading, *, alone: bool) -> tuple[list[str],
         return [str(error).removeprefix(f"{input.label}: ")], []
     harmless = [notice for notice in trace.warnings if not notice.damage]
     faults = [notice.message for notice in trace.warnings if notice.damage]
-    return faults, [{"code": each.code, "count": each.count, "message": each.message} for each in harmless]
+    return faults, harmless
+
+
+def _warning(notice: "Notice", prefix: str = "") -> dict[str, object]:
+    return {"code": notice.code, "count": notice.count, "message": prefix + notice.message}

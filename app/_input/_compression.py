@@ -14,6 +14,7 @@ _MAGIC_BYTES = 10
 _FEED_BYTES = 1 << 16
 # zstandard cannot bound what one call gives, and a byte can stand for 32 KiB: this keeps a piece within 64 MiB.
 _ZSTD_FEED_BYTES = 1 << 11
+_HOARDED_FEED_BYTES = 1 << 12  # bz2 and lzma do not tell how much of it they have used, which blurs the ratio
 _ZSTD_WINDOW_BYTES = 1 << 31  # what `zstd --long=31` needs
 _PADDING = b"\0 \t\r\n"
 
@@ -41,13 +42,15 @@ def _decode(stream: Stream, decoder: Any, error: type[Exception], feed_bytes: in
     piece = b""
     while not decoder.eof:
         is_full = bool(bound) and len(piece) == bound[0]
-        data = getattr(decoder, "unconsumed_tail", b"") if is_full else stream.read_some(feed_bytes)
+        data = b"" if is_full else stream.read_some(feed_bytes)
         if not data and not is_full:
             raise EOFError
         try:
             piece = decoder.decompress(data, *bound)
         except error as cause:
             raise _Corrupt(cause) from cause
+        if not decoder.eof and (tail := getattr(decoder, "unconsumed_tail", b"")):
+            stream.unread(tail)
         yield piece
     stream.unread(decoder.unused_data)
 
@@ -71,12 +74,12 @@ def _optional_module(name: str) -> Any:
 
 
 def _bzip2(stream: Stream) -> Iterator[bytes]:
-    return _decode(stream, _optional_module("bz2").BZ2Decompressor(), OSError, _FEED_BYTES, PIECE_BYTES)
+    return _decode(stream, _optional_module("bz2").BZ2Decompressor(), OSError, _HOARDED_FEED_BYTES, PIECE_BYTES)
 
 
 def _xz(stream: Stream) -> Iterator[bytes]:
     lzma = _optional_module("lzma")
-    return _decode(stream, lzma.LZMADecompressor(), lzma.LZMAError, _FEED_BYTES, PIECE_BYTES)
+    return _decode(stream, lzma.LZMADecompressor(), lzma.LZMAError, _HOARDED_FEED_BYTES, PIECE_BYTES)
 
 
 _CODECS = (

@@ -11,6 +11,7 @@ from unitrace.schema import Limits, UnreadableTrace
 HEAD_BYTES = 1 << 20
 _MAX_LAYERS = 4
 _RATIO_FLOOR_BYTES = 64 << 20
+_SUSPECT_SHARE = 0.1
 _SAMPLE_BYTES = 64
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
@@ -36,10 +37,17 @@ def check_size(size: int, limits: Limits) -> None:
 
 
 def _guard(stream: Stream, limits: Limits, stored_position: Callable[[], int]) -> Stream:
+    looked_ahead = False
+
     def fill(size: int) -> bytes:
+        nonlocal looked_ahead
         data = stream.read_some(size)
-        check_size(stream.position, limits)
-        if stream.position > max(_RATIO_FLOOR_BYTES, limits.max_ratio * stored_position()):
+        expanded = stream.position
+        check_size(expanded, limits)
+        if not looked_ahead and _SUSPECT_SHARE * limits.max_ratio * stored_position() < expanded <= _RATIO_FLOOR_BYTES:
+            looked_ahead = True  # to decompress that far takes a moment, but to parse it could take minutes
+            expanded += len(stream.peek(_RATIO_FLOOR_BYTES + 1 - expanded))
+        if expanded > max(_RATIO_FLOOR_BYTES, limits.max_ratio * stored_position()):
             raise UnreadableTrace(
                 f"it expands to more than the limit of {limits.max_ratio:,} times its size, which real traces do not. "
                 "If you trust the file, raise --max-ratio."

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 _HELD_BYTES = 256 << 20
 GLANCE_BYTES = 2 * HEAD_BYTES  # bzip2 gives nothing until it has a whole block
 _TAR_BLOCK_BYTES = 512
+_MANY_MEMBERS = 5_000
 
 ARCHIVE_CUT = Notice(
     code="archive_cut",
@@ -96,17 +97,18 @@ def list_zip(archive: Input, place: Whole, registry: Registry, limits: Limits) -
 
 def list_tar(archive: Input, registry: Registry, limits: Limits) -> list[Candidate]:
     found: dict[PurePosixPath, Candidate] = {}  # a later member replaces one of the same name
-    held_bytes = 0
+    held_bytes, is_piped = 0, isinstance(archive.place, Piped)
     with archive.place.open(limits) as opened:
         content = opened.content
-        for member in _tar_members(content, limits):
+        for count, member in enumerate(_tar_members(content, limits)):
+            if count == _MANY_MEMBERS and not is_piped:
+                _count_members(archive, limits)
             if not member.isreg() or member.issparse() or not (relative := _member_path(member.name)):
                 continue
             data = section(content, member.size)
             place = TarMember(archive.place, member.offset_data, member.size)
             candidate = _member(archive, relative, member.size, place, member.mtime)
             candidate = glance(candidate, partial(Whole(data.peek(GLANCE_BYTES)).open, limits), registry)
-            is_piped = isinstance(archive.place, Piped)
             if is_piped or (candidate.formats and not content.can_jump and held_bytes < _HELD_BYTES):
                 held = Held.of(data.pieces() if candidate.formats else [data.read(GLANCE_BYTES)])
                 held_bytes += len(held.zstd)
@@ -116,6 +118,13 @@ def list_tar(archive: Input, registry: Registry, limits: Limits) -> list[Candida
         raise UnreadableTrace("the tar archive is cut short or damaged before any trace. Copy it again.")
     notices = tuple(dict.fromkeys(ARCHIVE_CUT if notice == CUT else notice for notice in content.notices))
     return [replace(each, input=replace(each.input, notices=notices)) for each in found.values()]
+
+
+def _count_members(archive: Input, limits: Limits) -> None:
+    """Refuse too many members from their headers alone, which is quicker than looking into each."""
+    with archive.place.open(limits) as opened:
+        for _ in _tar_members(opened.content, limits):
+            pass
 
 
 class _ForwardFile:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from unitrace._input import _near_misses as near_misses
-from unitrace._input._content import HEAD_BYTES
+from unitrace._input._content import HEAD_BYTES, check_size
 from unitrace._input._errors import naming
 from unitrace._input._identify import Container, Identity, identify
 from unitrace._input._places import Input, Opened
@@ -32,6 +32,7 @@ class ReadOptions:
 def read_input(input: Input, options: ReadOptions, *, progress: Progress | None = None, map: Mapper = map) -> Trace:
     """Read it whole. `progress` is told the stored bytes read so far, and their total if that is known."""
     with naming(input.label):
+        check_size(input.size or 0, options.limits)
         with input.open(options.limits) as opened:
             content = _reporting(opened, input.size, progress) if progress else opened.content
             trace = _read(content, PurePath(input.label).name, options, map)

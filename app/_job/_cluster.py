@@ -73,7 +73,7 @@ def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError as error:
-        raise UsageError("--scheduler needs Dask. Install it with: pip install 'unitrace[cluster]'") from error
+        raise UsageError("--scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from error
     unusable = f"--scheduler {address!r} is no scheduler's address. Write it as tcp://HOST:PORT."
     if not address.strip():  # Dask would start a cluster of its own
         raise UsageError(unusable)

@@ -13,14 +13,23 @@ _MOSTLY = 0.5
 
 def page(table: KernelTable, top: int | None = None) -> Document:
     if not table.rows:
-        return [Paragraph("There are no kernels in this window.")]
+        return [Paragraph("There are no kernels in this window." if _recorded(table) else "No kernels were recorded.")]
     blocks: Document = [_kernels(table, first(table.rows, TOP if top is None else top))]
     if share := table.shorter_than_launch:
         meaning = " Fewer, larger kernels would spare the host." * (share > _MOSTLY)
         blocks.append(Paragraph(f"{words.percent(share, 1)} of kernels take less time to run than to launch.{meaning}"))
     if table.copies:
         blocks.append(_copies(table))
-    return blocks + _queue(table, table.queue) if table.queue else blocks
+    if table.queue is None:
+        return [
+            *blocks,
+            Paragraph("The depth of the queue is unknown: the trace lacks the calls that launched this work."),
+        ]
+    return blocks + _queue(table, table.queue)
+
+
+def _recorded(table: KernelTable) -> bool:
+    return not any(warning.code in ("no_kernels", "device_work_missing") for warning in table.warnings)
 
 
 def _kernels(table: KernelTable, rows: Sequence[KernelRow]) -> Grid:
@@ -44,8 +53,9 @@ def _kernels(table: KernelTable, rows: Sequence[KernelRow]) -> Grid:
     share = f"{words.percent(sum(row.device_ns for row in rows), total)} of device time"
     notes = [
         left_out(len(rows), len(table.rows), "kernels", share),
-        "Median and p95 are of one run.",
-        "Delay is the usual time from launch to start: a long one means that the host is ahead." * launched,
+        "Times are summed over the devices; --device N shows one." * (len(table.devices) > 1),
+        "Median and p95 are of a single run of the kernel.",
+        "Delay is the usual time from launch to start: a long one means that it waited in the queue." * launched,
         "Rows with the same name are variants of one kernel." * (len({row.short_name for row in rows}) < len(rows)),
         "--format json has the full names.",
     ]

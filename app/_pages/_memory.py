@@ -37,7 +37,7 @@ def _peak(table: MemoryTable, row: MemoryRow) -> str:
 
 def _growth(row: MemoryRow) -> str:
     if row.growth_bytes is None:
-        return "Growth from step to step is unknown: it takes three steps with memory events to tell."
+        return "Growth from step to step is unknown: record at least four steps to look for a leak."
     if row.leaking:
         return (
             f"{row.device} memory grows by {words.size(row.growth_bytes)} in a typical step, which looks like a leak."
@@ -60,4 +60,4 @@ def _devices(table: MemoryTable, top: int | None) -> Grid:
         ]
         for row in rows
     ]
-    return Grid(columns, cells, "Each memory", left_out(len(rows), len(table.rows), "memories"))
+    return Grid(columns, cells, "Each device and allocator", left_out(len(rows), len(table.rows), "rows"))

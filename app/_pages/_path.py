@@ -5,16 +5,18 @@ from unitrace._render._document import Column, Document, Grid, Paragraph
 from unitrace.core import _words as words
 from unitrace.core._path import PathTable
 
+_NOTABLE_SHARE = 0.02
+
 
 def page(table: PathTable, top: int | None = None) -> Document:
     if not table.rows:
         return [Paragraph("There is nothing in this window to follow.")]
-    return [Paragraph(_opening(table)), _parts(table, top), *map(Paragraph, _hidden(table))]
+    return [Paragraph(_opening(table)), _parts(table, top), *map(Paragraph, _remarks(table))]
 
 
 def _opening(table: PathTable) -> str:
     if table.step is not None:
-        what = f"Step {table.step}, a typical one,"
+        what = f"A typical step (step {table.step})"
     elif table.window == "selection":
         what = f"The selected stretch that starts at {words.duration(table.start_ns)}"
     else:
@@ -23,11 +25,16 @@ def _opening(table: PathTable) -> str:
         f"{what} takes {words.duration(table.window_ns)}. Its critical path is the chain of work that sets that time: "
         "only speeding up what is on it helps."
     )
+    if table.hidden_ns is None:
+        return f"{text} The device's work was not recorded, so this is the host's side alone."
     if table.device_ns is None:
         return text
-    host_ns = table.window_ns - table.device_ns - table.breakdown_ns["queued"]
-    device, host = (words.percent(ns, table.window_ns) for ns in (table.device_ns, host_ns))
-    return f"{text} {device} of it is work on the device, and {host} is on the host."
+    queued_ns = table.breakdown_ns["queued"]
+    sides = (table.device_ns, table.window_ns - table.device_ns - queued_ns, queued_ns)
+    device, host, queued = (words.percent(ns, table.window_ns) for ns in sides)
+    shares = [f"{device} is work on the device", f"{host} is on the host"]
+    shares += [f"{queued} is sent work waiting to start"] * (queued_ns > _NOTABLE_SHARE * table.window_ns)
+    return f"{text} Of the path, {words.listing(shares)}."
 
 
 def _parts(table: PathTable, top: int | None) -> Grid:
@@ -41,8 +48,14 @@ def _parts(table: PathTable, top: int | None) -> Grid:
     return Grid(columns, cells, note=left_out(len(shown), len(table.rows), "names", share))
 
 
-def _hidden(table: PathTable) -> list[str]:
-    if not table.hidden_ns:
-        return []
-    work = "operator time on other threads" if table.device_ns is None else "device work"
-    return [f"Another {words.duration(table.hidden_ns)} of {work} is hidden: speeding it up alone saves nothing."]
+def _remarks(table: PathTable) -> list[str]:
+    remarks = []
+    if table.hidden_ns:
+        work = "operator time on other threads" if table.device_ns is None else "device work"
+        remarks.append(
+            f"Another {words.duration(table.hidden_ns)} of {work} is hidden behind the path: "
+            "speeding it up alone saves nothing."
+        )
+    if table.breakdown_ns["untraced"] > _NOTABLE_SHARE * table.window_ns:
+        remarks.append("`unitrace idle` shows where the unrecorded stretches lie, and how to record them.")
+    return remarks

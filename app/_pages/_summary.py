@@ -134,7 +134,9 @@ def findings_list(summary: Summary, findings: Sequence[Finding], top: int | None
         for number, finding in enumerate(findings, 1)
     ]
     savings = sum(finding.cost_ns is not None and not finding.once for finding in findings)
-    heading = "What to change" + (", biggest saving first (savings can overlap)" if savings > 1 else "")
+    only_blurs = all(finding.id == "bulked_operators" for finding in findings)
+    heading = "To see more" if only_blurs else "What to change"
+    heading += (", biggest saving first (savings can overlap)" if savings > 1 else "")
     return Items(heading + ("; --top 0 explains all" if len(findings) > shown else ""), items) if items else None
 
 

@@ -1,5 +1,6 @@
 """What an accelerator can do at best."""
 
+import math
 import re
 import sys
 from importlib.resources import files
@@ -13,6 +14,8 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+_STATED_KEYS = ("peak_teraflops_per_second", "peak_hbm_bw_gigabytes_per_second")
+
 
 class Peak(Result):
     """The two limits of the roofline."""
@@ -25,8 +28,8 @@ class Peak(Result):
 
 
 def peak_of(device: Device | None, tflops: float | None = None, gbps: float | None = None) -> Peak | None:
-    """The packaged table's figures for a device, with the user's in their place where given."""
-    listed = _listed(device) if device else None
+    """The trace's own figures for a device, else the packaged table's, with the user's in their place where given."""
+    listed = _stated(device) or _listed(device) if device else None
     if tflops is None and gbps is None:
         return listed
     partly = listed is not None and None in (tflops, gbps)
@@ -36,6 +39,17 @@ def peak_of(device: Device | None, tflops: float | None = None, gbps: float | No
         gbps=gbps or (listed.gbps if listed else None),
         source=f"your figure and {listed.source}" if listed and partly else "your figures",
     )
+
+
+def _stated(device: Device) -> Peak | None:
+    """A TPU's profile holds its limits. By default it multiplies float32 inputs as bfloat16."""
+    try:
+        tflops, gbps = (round(float(device.properties[key]), 1) for key in _STATED_KEYS)
+    except (KeyError, ValueError):
+        return None
+    if not (0 < tflops < math.inf and 0 < gbps < math.inf):
+        return None
+    return Peak(name=device.model, tflops={"float32": tflops, "16-bit": tflops}, gbps=gbps, source="the trace")
 
 
 def _listed(device: Device) -> Peak | None:

@@ -10,7 +10,7 @@ from unitrace.core._efficiency._devices import Peak, peak_of
 from unitrace.core._efficiency._formulas import Call, Clues, Shape, cost_of, is_wrapper
 from unitrace.core._efficiency._precision import BYTES, PRECISIONS, kernel_precision, type_precision
 from unitrace.core._ledger import Ledger, book, estimate_caveats
-from unitrace.core._ops import OpRow, OpTable, operator_rows, table_of
+from unitrace.core._ops import OpRow, OpTable, operator_rows, table_of, with_fusions_named
 from unitrace.core._options import Grouping
 from unitrace.core._results import Caveat
 from unitrace.core._spans import SpanIndex
@@ -69,6 +69,7 @@ def shape_table(
     owner = np.where(ledger.is_work & (spans.op_type[ledger.span] == 0), spans.operator[ledger.span], ledger.span)
     owner = np.where(bearer >= 0, bearer, owner)
     name = np.where(bearer >= 0, follow(spans.op_name, bearer), ledger.name)
+    name = with_fusions_named(spans, name, np.where(bearer >= 0, bearer, ledger.span))
     row, example = combine(name, follow(signature, owner, 0))
     size = len(example)
 

@@ -20,6 +20,8 @@ FULL_PRECISION_SHARE = 0.2
 """The share of a step that float32 products must take."""
 LARGE_COPY_BYTES = 1 << 16
 """A smaller copy costs its wait and not its transfer, which pinning does not change."""
+LARGE_COPY_NS = 20_000
+"""Where sizes are not recorded, a copy that lasts this long is large."""
 
 _MATRIX_UNITS_SINCE = 7  # NVIDIA's compute capability; AMD's accelerators report 9 or more
 _CAPABILITY_KEYS = ("computeMajor", "compute_cap_major")
@@ -68,24 +70,30 @@ def _has_16_bit_units(spans: SpanIndex, device: Device, kernels: Array) -> bool:
 
 
 def pageable_copies(facts: Evidence) -> Finding | None:
-    """The cost is the time in which nothing is computed while such a copy runs, or while its call holds the host."""
+    """The cost is the time in which nothing is computed while such a copy runs, or while its call stages it.
+
+    Staging takes about as long as the copy. A call that holds the host for longer waits for something else.
+    """
     spans, view = facts.spans, facts.view
     rows = np.flatnonzero(spans.kind == SpanKind.COPY)
     rows = rows[view.members[rows] & (spans.device[rows] == facts.study.device_id)]
-    rows = rows[spans.by_detail(rows, lambda d: d.pageable and (d.bytes or 0) >= LARGE_COPY_BYTES, bool)]
+    rows = rows[spans.by_detail(rows, lambda detail: detail.pageable, bool)]
+    moved = spans.by_detail(rows, lambda detail: np.nan if detail.bytes is None else detail.bytes, np.float64)
+    large = np.where(np.isnan(moved), spans.duration[rows] >= LARGE_COPY_NS, moved >= LARGE_COPY_BYTES)
+    rows, total_bytes = rows[large], float(moved[large].sum())
     if not len(rows):
         return None
-    copying = Intervals.union(spans.start[rows], spans.end[rows])
-    calling = Intervals.union(follow(spans.start, spans.cause[rows]), follow(spans.end, spans.cause[rows]))
-    if not facts.matters((both := copying | calling).total):
+    start, end, ns = spans.start[rows], spans.end[rows], spans.duration[rows]
+    calling = (follow(edge, spans.cause[rows]).clip(start - ns, end + ns) for edge in (spans.start, spans.end))
+    if not facts.matters((both := Intervals.union(start, end) | Intervals.union(*calling)).total):
         return None
     exposed = facts.timeline.breakdown(both & view.joined).sum(axis=0)
     cost = int(exposed.sum() - exposed[[Category.COMPUTE, Category.COMMUNICATION, Category.STARTUP]].sum())
     if not facts.matters(cost):
         return None
-    moved = float(spans.by_detail(rows, lambda detail: detail.bytes, np.float64).sum())
+    amount = "data" if np.isnan(total_bytes) else words.size(total_bytes / facts.steps)
     message = (
-        f"Copying {words.size(moved / facts.steps)} between pageable (ordinary) host memory and the {facts.device} "
+        f"Copying {amount} between pageable (ordinary) host memory and the {facts.device} "
         f"keeps it from computing for {facts.each(cost)}. "
         "From pinned memory, copies are faster and can overlap other work."
     )

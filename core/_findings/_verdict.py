@@ -65,5 +65,5 @@ def _of_host(facts: Evidence, *, wrong: bool, healthy: bool) -> str:
     if wrong:
         return whose
     if healthy:
-        return "Nothing is wrong: the host has little idle time, and no accelerator is in use."
+        return "Nothing is wrong: some time between operators is normal. No accelerator is in use."
     return f"{whose} {_SPREAD}"

@@ -17,6 +17,7 @@ SYNC_STEP_SHARE = 0.8
 """The share of steps that must block for it to be a habit."""
 
 _BACKGROUND_LOADERS = ("MultiProcessing", "Prefetch")
+_COMPILED_GRAPHS = ("CompiledF", "Torch-Compiled")
 
 
 def input_bound(facts: Evidence) -> Finding | None:
@@ -45,16 +46,19 @@ def launch_bound(facts: Evidence) -> Finding | None:
     stacks = ""
     if facts.study.has_frames:
         stacks = "Python stacks were recorded, which slows the host, so confirm this without them. "
+    compiled = spans.by_name(spans.op_name, lambda name: name.startswith(_COMPILED_GRAPHS), bool) & facts.view.members
+    topic = "overhead_when_compiled" if compiled.any() else None
     if facts.study.mode != "device":
         message = f"{stacks}Python and {framework} spend {facts.each(cost)} between operators, while none runs."
         title = "Cut the overhead between operators."
-        return facts.finding("launch_bound", title, message, cost, facts.advice("host_overhead"))
+        return facts.finding("launch_bound", title, message, cost, facts.advice(topic or "host_overhead"))
     work = spans.duration[spans.is_work & facts.view.members & (spans.device == facts.study.device_id)]
     message = f"{stacks}The {facts.device} waits {facts.each(cost)} for Python and {framework} to send it work"
     if len(work):
         pieces = words.count(max(round(len(work) / facts.steps), 1), "kernel or copy", "kernels and copies")
         message += f": {pieces}, of {words.duration(work.mean())} on average"
-    return facts.finding("launch_bound", f"Send the {facts.device} larger pieces of work.", f"{message}.", cost)
+    title = f"Send the {facts.device} larger pieces of work."
+    return facts.finding("launch_bound", title, f"{message}.", cost, facts.advice(topic or "launch_bound"))
 
 
 def blocking_sync(facts: Evidence) -> Finding | None:

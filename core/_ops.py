@@ -135,7 +135,7 @@ def _main_family(ledger: Ledger, row: Array, device_ns: Array) -> Array:
 
 
 def _fused_types(spans: SpanIndex, ledger: Ledger, row: Array) -> dict[int, list[str]]:
-    """A fused kernel tells what its operator holds only if it is that operator, and not one of many that it launches."""
+    """A fused kernel tells what its operator holds only if it is that operator, not one of many that it launches."""
     fusions = spans.by_detail(ledger.span, lambda detail: bool(detail.members), bool)
     own = ~ledger.is_work | (spans.op_type[ledger.span] > 0) | (spans.name[ledger.span] == ledger.name)
     entries = np.flatnonzero(fusions & own & (spans.kind[ledger.span] != SpanKind.GROUP))

@@ -84,7 +84,8 @@ def picture(view: View, most_bars: int) -> Picture | None:
     during = (spans.start < end_ns) & (spans.end > start_ns) & (spans.duration > 0)
     rows = np.flatnonzero(during & ~spans.of_kind(SpanKind.OTHER, SpanKind.STEP))
     tracks, hidden_tracks = _choose_tracks(study, rows)
-    parts, heights, hidden_frames, hidden_deep = [_idle(view, Intervals.of((start_ns, end_ns)))], [], 0, 0
+    parts, hidden_frames, hidden_deep = [_idle(view, Intervals.of((start_ns, end_ns)))], 0, 0
+    heights: list[int] = []
     for track in tracks:
         own = rows[spans.track[rows] == track]
         shown, level = _without_clutter(study, own)

@@ -205,7 +205,8 @@ class _Reader:
     def _finish(self, header: Header, footer: pb.Footer) -> Trace:
         tracks = self._lists.pop("tracks")
         tables: dict[str, Any] = {name: table(**table.drain(self._parts[name])) for name, table in TABLES.items()}
-        trace = Trace(header, tracks, TraceData(**tables | self._lists))
+        lists: dict[str, Any] = self._lists
+        trace = Trace(header, tracks, TraceData(**tables, **lists))
         footer.DiscardUnknownFields()
         if footer != _footer(trace):
             raise InvalidTrace(_DAMAGED.format("its footer counts other rows than it holds"))

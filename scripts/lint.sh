@@ -17,4 +17,4 @@ cp pyproject.toml "$tree/"
 cache=$PWD/.mypy_cache
 cd "$tree"
 "$bin/mypy" --cache-dir "$cache" -p unitrace
-PYTHONPATH=$tree "$bin/lint-imports" --no-cache
+PYTHONPATH=$tree "$bin/lint-imports" --no-cache --no-logo

@@ -10,7 +10,8 @@ from unitrace._cli._command import command
 
 cli = typer.Typer(
     help="Read a PyTorch, TensorFlow, JAX or MXNet profiler trace, and say where each step's time went.",
-    epilog="A TRACE is a profiler's file, compressed or not, a .unitrace file, a directory or archive, or - for standard input.",
+    epilog="A TRACE is a profiler's file, compressed or not, a .unitrace file, a directory or archive, "
+    "or - for standard input.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -17,9 +17,11 @@ _INTERRUPTED = 130
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Make a command of a function. A parameter whose type is a dataclass stands for that class's fields, as options."""
+    """Make a command of a function. A parameter whose type is a dataclass stands for its fields, as options."""
     own = inspect.signature(function).parameters
-    groups: dict[str, Any] = {name: each.annotation for name, each in own.items() if dataclasses.is_dataclass(each.annotation)}
+    groups: dict[str, Any] = {
+        name: each.annotation for name, each in own.items() if dataclasses.is_dataclass(each.annotation)
+    }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(function)

@@ -90,7 +90,7 @@ def _counted(table: ShapeTable, counted: Sequence[ShapeRow], top: int) -> Grid:
     notes = [
         left_out(len(rows), len(counted), "rows"),
         "Time includes all that runs inside the operator.",
-        "Over 100% means that the kernel does less than is counted, as with Winograd's method, a causal mask or a cache."
+        "Over 100% means that the kernel does less than is counted, as with Winograd's method or a causal mask."
         * any((row.roofline_share or 0) > 1 for row in rows),
         "~ marks a count that assumes what the profiler did not record." * any(row.flops_estimated for row in rows),
     ]

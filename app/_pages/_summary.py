@@ -136,7 +136,7 @@ def findings_list(summary: Summary, findings: Sequence[Finding], top: int | None
     savings = sum(finding.cost_ns is not None and not finding.once for finding in findings)
     only_blurs = all(finding.id == "bulked_operators" for finding in findings)
     heading = "To see more" if only_blurs else "What to change"
-    heading += (", biggest saving first (savings can overlap)" if savings > 1 else "")
+    heading += ", biggest saving first (savings can overlap)" if savings > 1 else ""
     return Items(heading + ("; --top 0 explains all" if len(findings) > shown else ""), items) if items else None
 
 

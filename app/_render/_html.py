@@ -36,7 +36,8 @@ def _block(block: Block) -> str:
             return _remark("p", block.text)
         case Items():
             items = (
-                f"<li>{_tag('b', item.title)} {_tag('i', item.aside)}{''.join(_tag('div', line) for line in item.lines)}</li>"
+                f"<li>{_tag('b', item.title)} {_tag('i', item.aside)}"
+                f"{''.join(_tag('div', line) for line in item.lines)}</li>"
                 for item in block.items
             )
             return f"{_remark('h4', block.heading)}<ol>{''.join(items)}</ol>"

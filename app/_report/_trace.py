@@ -70,7 +70,7 @@ def account_of(analysis: Analysis, among: int, peak_tflops: float | None, peak_g
         for label, by in (("operator", "name"), ("family", "family"), ("phase", "phase"), ("annotation", "annotation"))
     ]
     shapes = analysis.ops_by("shape", peak_tflops=peak_tflops, peak_gbps=peak_gbps)
-    found = {
+    found: dict[str, Sequence[Part]] = {
         "Where the time goes": _breakdown(summary),
         "Steps": _steps(analysis),
         "Timeline": [timeline] if timeline else [],

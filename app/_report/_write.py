@@ -100,7 +100,7 @@ def write_report(given: Sequence[Trace | Given], output: Path, request: Request)
     if len(given) > 1 and request.scheduler is not None:
         raise UsageError("--scheduler is for the ranks of one directory. Leave it out to compare runs.")
     sources = [_Source.of(each, request.reader, is_side=len(given) > 1) for each in given]
-    paths = {request.unbulked and request.unbulked._path, *map(Path, request.options.rules)}
+    paths = {request.unbulked._path if request.unbulked else None, *map(Path, request.options.rules)}
     paths.update(path for source in sources for path in source.paths)
     with atomic_output(output, inputs=filter(None, paths)) as file:  # a wrong name should not wait for a long read
         report = _compare(sources, request) if len(sources) > 1 else _alone(sources[0], request)
@@ -115,7 +115,7 @@ def _alone(source: _Source, request: Request) -> Report:
     job = job_of(source.label, source.found, request.reader.reduce(inputs, request.options, request.scheduler))
     row = telling_row(job)
     input = next((each for each in inputs if row and each.label == row.source), None)
-    return job_report(job, input and request.account(request.analyze(request.reader.read(input))))
+    return job_report(job, request.account(request.analyze(request.reader.read(input))) if input else None)
 
 
 def _compare(sources: Sequence[_Source], request: Request) -> Report:

@@ -30,7 +30,7 @@ class Finding(Result):
     """The evidence."""
     advice: str
     cost_ns: int | None
-    """The most that a fix could save in a step, or in the window if it has no steps. None if that cannot be measured."""
+    """The most that a fix could save in a step, or in the window if it has no steps. None if it cannot be measured."""
     once: bool = False
     """Whether the cost arises once, and not in each step."""
     kind: str | None = None

@@ -33,8 +33,8 @@ def warmup(facts: Evidence) -> Finding | None:
     kind = f" of kind {steps.kind_names[steps.kind[cold[0]]]}" if len(steps.kind_names) > 1 else ""
     causes = _one_time_work(study.view_of(cold), study.view_of(warm), extra)
     message = (
-        f"{which.replace(' take', f'{kind} take')} {words.duration(taken)}, against {words.duration(usual)} for a later one. "
-        f"The extra time goes on {causes}."
+        f"{which.replace(' take', f'{kind} take')} {words.duration(taken)}, "
+        f"against {words.duration(usual)} for a later one. The extra time goes on {causes}."
     )
     finding = facts.finding("warmup", "Keep warm-up out of your timings.", message, None)
     return finding.model_copy(update={"cost_ns": extra, "once": True})

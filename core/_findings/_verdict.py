@@ -14,7 +14,10 @@ _ABOUT_THE_RECORDING = ("warmup", "bulked_operators")
 
 def verdict(facts: Evidence, findings: list[Finding]) -> str:
     if facts.study.mode == "unknown":
-        return "Device time is unknown, so this trace cannot tell whether the device is idle. Only the host's side is shown."
+        return (
+            "Device time is unknown, so this trace cannot tell whether the device is idle. "
+            "Only the host's side is shown."
+        )
     if not facts.view.total_ns or not (facts.spans.is_operator.any() or facts.device):
         return "The trace holds no operators to judge by."
     idle = facts.view.total_ns - facts.view.time_in(facts.timeline.busy)

@@ -110,7 +110,8 @@ def exposed_communication(facts: Evidence) -> Finding | None:
     total = facts.view.time_in(facts.when(facts.spans.of_kind(SpanKind.COLLECTIVE, SpanKind.COLLECTIVE_KERNEL)))
     message = f"For {facts.each(cost)} only communication goes on, with no computing beside it"
     if total > 1.05 * cost and len(facts.study.busy) < 2:
-        message = f"Communication takes {facts.each(total)}, and {words.duration(cost / facts.steps)} of it has no computing beside it"
+        exposed = words.duration(cost / facts.steps)
+        message = f"Communication takes {facts.each(total)}, and {exposed} of it has no computing beside it"
     message += ". That includes any wait for slower ranks."
     return facts.finding("exposed_communication", "Hide or shorten communication.", message, cost)
 

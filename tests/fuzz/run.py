@@ -82,7 +82,9 @@ def fuzz(format, seconds, out):
 
     flags = f"-max_total_time={seconds} -max_len={MOST_BYTES} -len_control=0 -timeout={HANG_SECONDS} -verbosity=0"
     flags += f" -rss_limit_mb={MOST_MEGABYTES} -print_final_stats=1 -report_slow_units={HANG_SECONDS}"
-    atheris.Setup([__file__, str(corpus), f"-artifact_prefix={faults}/", *flags.split()], attempt, custom_mutator=change)
+    atheris.Setup(
+        [__file__, str(corpus), f"-artifact_prefix={faults}/", *flags.split()], attempt, custom_mutator=change
+    )
     atheris.Fuzz()
 
 

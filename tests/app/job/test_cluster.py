@@ -121,5 +121,5 @@ def test_a_malformed_address_is_an_error(ranks, address):
 
 def test_a_missing_extra_is_named(ranks, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(unitrace.UnitraceError, match=r"unitrace\[cluster\]"):
+    with pytest.raises(unitrace.UnitraceError, match=r"dask\[distributed\]"):
         unitrace.analyze_job(ranks, scheduler="tcp://127.0.0.1:0")

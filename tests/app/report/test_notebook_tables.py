@@ -15,9 +15,9 @@ def hostile(**header):
 
     spans = [
         [
-            step(at, at + 100, NAME),
+            step(at, at + 100, NAME if at else "other"),
             span("module", NAME, at, at + 50),
-            op(NAME, at, at + 40, members=(Member("add"), Member("mul"))),
+            op(NAME, at, at + 40, members=(Member(op_type="add"), Member(op_type="mul"))),
             launched(NAME, (at + 1, at + 2), (at + 50, at + 60)),
             launched(
                 "nccl", (at + 3, at + 4), (at + 60, at + 90), kind="collective_kernel", collective=Collective(type=NAME)

@@ -149,12 +149,12 @@ def test_unrelated_traces_in_a_directory_are_listed_and_not_compared(written, tm
     assert [label for label, *_ in report.bars("Each trace")] == ["mxnet.unitrace", "pytorch.unitrace"]
 
 
-def operators(names, start_us, *, steps_us=()):
-    """Operators of 6 µs each, and steps of 10."""
+def operators(names, start_us, *, steps_us=(0,), step_us=10):
+    """Operators of 6 µs each, and steps of `step_us`."""
     builder = TraceBuilder()
     for kind, name, start, length in (
         (SpanKind.OPERATOR, builder.strings(names), start_us, 6),
-        (SpanKind.STEP, builder.string("step"), steps_us, 10),
+        (SpanKind.STEP, builder.string("step"), steps_us, step_us),
     ):
         track, start_ns = builder.thread("main") if kind == SpanKind.OPERATOR else 0, np.array(start, np.int64) * US
         builder.add_spans(track=track, start_ns=start_ns, duration_ns=length * US, name=name, kind=kind)
@@ -171,7 +171,7 @@ def test_100_000_steps_are_merged_into_means(written):
 
 
 def test_a_crowded_timeline_is_merged_without_losing_time(written):
-    report = written(operators(["aten::mm"], 10 * np.arange(60_000)), time="0:")
+    report = written(operators(["aten::mm"], 10 * np.arange(60_000), step_us=600_000))
     chart = report.chart("Timeline")
     assert len(chart["row"]) <= 20_000
     assert "are merged into" in report.text["Timeline"]

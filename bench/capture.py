@@ -14,7 +14,7 @@ from statistics import median
 
 import unitrace
 from unitrace.conformance._workloads._job import make_job
-from unitrace.conformance._workloads.scenarios import ONE_THREAD
+from unitrace.conformance._workloads.scenarios import ENVIRONMENT
 
 PROCESSES = 5
 WARM_CALLS = 20
@@ -86,7 +86,7 @@ def measure(framework, method):
 
 def in_fresh_process(framework, method):
     command = [sys.executable, __file__, framework, method]
-    done = subprocess.run(command, env={**os.environ, **ONE_THREAD}, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, env={**os.environ, **ENVIRONMENT}, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(done.stderr)
     return json.loads(done.stdout.splitlines()[-1])

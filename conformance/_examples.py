@@ -14,7 +14,7 @@ from tempfile import gettempdir
 import unitrace
 from unitrace._capture._recorder import Options, scratch_folder
 from unitrace.adapters.xplane.xplane_pb2 import XSpace
-from unitrace.conformance._workloads.scenarios import ONE_THREAD, Recording, Studio
+from unitrace.conformance._workloads.scenarios import ENVIRONMENT, Recording, Studio
 
 ATTEMPTS = 20
 STEADY_SPREAD = 1.08
@@ -39,7 +39,7 @@ COLD_STARTS = {"pytorch": "cold_start_pytorch.json.gz", "jax": "cold_start_jax.x
 
 
 def record_examples(framework: str, folder: Path) -> None:
-    os.environ.update(ONE_THREAD, JAX_HLO_SOURCE_FILE_CANONICALIZATION_REGEX=".*/")
+    os.environ.update(ENVIRONMENT, JAX_HLO_SOURCE_FILE_CANONICALIZATION_REGEX=".*/")
     with scratch_folder() as scratch:
         studio = Studio(framework, scratch)
         if framework in COLD_STARTS:  # first, while the process is cold too

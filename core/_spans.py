@@ -70,10 +70,19 @@ class SpanIndex:
         self.names = Vocabulary(*trace._data.strings)
         """The trace's strings under their own ids, and any other name that an analysis needs."""
         self.families = Vocabulary(UNCLASSIFIED)
-        self.track, self.kind, self.name, self.detail = spans.track, spans.kind, spans.name, spans.detail
+        self.track, self.name, self.detail = spans.track, spans.name, spans.detail
+        self.kind = self._with_loaders(spans.kind)
         self.start, self.duration, self.end = spans.start_ns, spans.duration_ns, spans.start_ns + spans.duration_ns
         self.parent, self.cause, self.forward = spans.parent, spans.cause, spans.forward
         self._flags = spans.flags
+
+    def _with_loaders(self, kind: Array) -> Array:
+        """The kinds, with a label that the user put around a loader counted as input."""
+        labels = np.flatnonzero(kind == SpanKind.ANNOTATION)
+        if len(loaders := labels[self.by_name(self.name[labels], self.rules.is_loader_label, bool)]):
+            kind = kind.copy()
+            kind[loaders] = SpanKind.INPUT
+        return kind
 
     def of_kind(self, *kinds: SpanKind) -> Array:
         return among(self.kind, kinds)

@@ -10,7 +10,7 @@ from unitrace.adapters._json import EventStream, faults
 from unitrace.adapters._json._stream import CHUNK_BYTES
 from unitrace.adapters.mxnet import _notices as notices
 from unitrace.adapters.mxnet._names import API_CATEGORY
-from unitrace.adapters.mxnet._pairs import find_pairs, is_execution, is_python_body
+from unitrace.adapters.mxnet._pairs import Pairs, find_pairs, is_execution, is_python_body
 from unitrace.adapters.mxnet._records import Ints, Label, Records, decode_chunk, join
 from unitrace.adapters.mxnet._spans import add_spans, add_tracks, gpu_of
 from unitrace.schema import Header, Trace, TraceBuilder, UnreadableTrace
@@ -44,7 +44,7 @@ class MXNetAdapter:
         # User events are recorded even while the profiler is off, and the file does not say when it was started.
         engine_ns = records.time_ns[records.where(map(_is_from_engine, records.labels))]
         start_ns = engine_ns.min() if len(engine_ns) else records.time_ns.min(initial=0)
-        is_early = (pairs.end_ns < start_ns) & (pairs.start_ns < start_ns)
+        is_early = _before_recording(pairs, int(start_ns))
         pairs, is_timely = pairs.take(~is_early), records.time_ns >= start_ns
         is_marker = records.where(label.ph in _MARKER_PHASES for label in records.labels)
         is_counter = records.where(label.ph == "C" for label in records.labels)
@@ -77,6 +77,19 @@ class MXNetAdapter:
 
 def _is_from_engine(label: Label) -> bool:
     return is_execution(label) or is_python_body(label) or label.cat in (API_CATEGORY, _MEMORY_CATEGORY)
+
+
+def _before_recording(pairs: Pairs, start_ns: int) -> NDArray[np.bool_]:
+    """The spans that end before the engine's first event, but for the parts of the step that is under way by then."""
+    is_early: NDArray[np.bool_] = (pairs.end_ns < start_ns) & (pairs.start_ns < start_ns)
+    under_way = (pairs.start_ns < start_ns) & ~is_early
+    if under_way.any():
+        earlier_steps = is_early & np.isin(pairs.label, pairs.label[under_way])
+        since_ns = pairs.end_ns[earlier_steps].max(initial=pairs.start_ns[under_way].min())
+        parts = np.flatnonzero(is_early & ~earlier_steps & (pairs.start_ns >= since_ns))
+        parts = parts[np.argsort(-pairs.start_ns[parts], kind="stable")]
+        is_early[parts[np.unique(pairs.label[parts], return_index=True)[1]]] = False  # the last of each name
+    return is_early
 
 
 def _in_order(records: Records, rows: NDArray[np.bool_]) -> tuple[Ints, Ints]:

@@ -18,8 +18,13 @@ WARM_STEPS = 3
 PAUSE_S = 0.020
 LEAK_BYTES = 4 << 20
 VALIDATE_EVERY = 3
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PJRT_NPROC": "1", "JAX_PLATFORMS": "cpu"}
-"""Environment for a process that runs scenarios. Thread pools that outnumber the free cores make times erratic."""
+ENVIRONMENT = {
+    # Thread pools that outnumber the free cores make times erratic.
+    **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PJRT_NPROC"], "1"),
+    "JAX_PLATFORMS": "cpu",
+    "TF_ENABLE_ONEDNN_OPTS": "1",  # its default depends on the CPU, and without it no allocations are recorded
+}
+"""For a process that runs scenarios."""
 
 
 @dataclass

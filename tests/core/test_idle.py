@@ -30,6 +30,11 @@ def test_without_frames_the_site_is_the_operators_on_both_sides_and_an_option_is
     assert "with_stack=True" in table.hint
 
 
+def test_a_label_around_a_loader_makes_its_time_input():
+    table = idle(op("aten::mm", 0, 1000), span("annotation", "load_batch", 1000, 8000), op("aten::add", 8000, 9000))
+    assert [(row.cause, row.site, row.total_ns) for row in table.rows] == [("input", "load_batch", 7000 * US)]
+
+
 def test_short_gaps_are_marked_inferred():
     (row,) = idle(op("a", 0, 10), op("b", 30, 40), op("c", 45, 50)).rows
     assert (row.cause, row.count, row.total_ns, row.inferred_ns) == ("python", 2, 25 * US, 25 * US)

@@ -135,6 +135,17 @@ def test_user_spans_from_before_the_profiler_started_are_left_out():
     assert codes(trace) == {"before_profiler_start"}
 
 
+def test_the_first_recorded_step_keeps_what_it_did_before_its_first_operator():
+    steps = [pair("step", at, at + 19, "loop") + pair("input", at + 1, at + 6, "loop") for at in (0, 20)]
+    trace = load(profile(pair("epoch", 0, 50, "loop"), *steps, operator("dot", 30, 38)))
+    assert sorted(rows(trace, "name", "start_ns")) == [
+        ("dot", 30_000),
+        ("epoch", 0),
+        ("input", 21_000),
+        ("step", 20_000),
+    ]
+
+
 @pytest.mark.parametrize(("busy_us", "expected"), [(3000, {"segments_missing"}), (8900, set())])
 def test_unrecorded_static_segments(busy_us, expected):
     calls = api("MXInvokeCachedOpEx", 0, 9) + api("MXNDArrayWaitAll", 10, 9000)

@@ -11,13 +11,13 @@ import pytest
 
 from unitrace._capture._recorder import MODULES
 from unitrace.conformance._workloads._job import make_job
-from unitrace.conformance._workloads.scenarios import ONE_THREAD, WARM_STEPS, Studio
+from unitrace.conformance._workloads.scenarios import ENVIRONMENT, WARM_STEPS, Studio
 
 FRAMEWORK = os.environ["UNITRACE_LIVE"]
 ATTEMPTS = 5
 MATRIX = pytest.StashKey[dict]()
 
-os.environ.update(ONE_THREAD, HF_HUB_OFFLINE="1")
+os.environ.update(ENVIRONMENT, HF_HUB_OFFLINE="1")
 import_module(MODULES[FRAMEWORK])  # a missing framework fails the run here
 
 

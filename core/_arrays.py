@@ -9,10 +9,27 @@ from numpy.typing import DTypeLike
 from unitrace.schema._tables import Array as Array
 
 
+_BLOCK_ROWS = 1 << 16
+
+
+def blocks(count: int) -> list[slice]:
+    """Rows in runs that fit the cache, for work whose temporary columns would otherwise set the peak of memory."""
+    return [slice(first, first + _BLOCK_ROWS) for first in range(0, count, _BLOCK_ROWS)]
+
+
+def gather(values: Array, rows: Array) -> Array:
+    """`values[rows]`. numpy alone would first widen all of `rows` to 64 bits."""
+    if rows.dtype == np.intp or rows.ndim != 1 or len(rows) <= _BLOCK_ROWS:
+        return values.take(rows)
+    found = np.empty(len(rows), values.dtype)
+    for block in blocks(len(rows)):
+        found[block] = values.take(rows[block])
+    return found
+
+
 def follow(values: Array, links: Array, missing: Any = -1) -> Array:
     """The value of each linked row, and `missing` where there is no link."""
-    found: Array = np.append(values, np.array(missing, values.dtype)).take(links)
-    return found
+    return gather(np.append(values, np.array(missing, values.dtype)), np.asarray(links))
 
 
 def nearest(chosen: Array, up: Array) -> Array:
@@ -20,7 +37,7 @@ def nearest(chosen: Array, up: Array) -> Array:
     if not chosen.any():
         return np.full(len(up), -1, np.int32)
     links = np.append(np.where(chosen, np.arange(len(up), dtype=np.int32), up), np.int32(-1))
-    while not np.array_equal(further := links.take(links), links):
+    while not np.array_equal(further := gather(links, links), links):
         links = further
     return links[:-1]
 
@@ -39,7 +56,7 @@ def sum_down(values: Array, up: Array) -> Array:
     """For each row, the sum of its own value and its ancestors'. Sums of unsigned values wrap round."""
     total, links = np.append(values, np.zeros(1, values.dtype)), np.append(up, np.int32(-1))
     while links.max() >= 0:
-        total, links = total + total.take(links), links.take(links)
+        total, links = total + gather(total, links), gather(links, links)
     return total[:-1]
 
 
@@ -47,7 +64,7 @@ def among(values: Array, wanted: Iterable[int]) -> Array:
     """Whether each of some one-byte values is wanted."""
     table = np.zeros(256, bool)
     table[list(wanted)] = True
-    return table.take(values)
+    return gather(table, values)
 
 
 def per_value(ids: Array, function: Callable[[int], Any], dtype: DTypeLike) -> Array:
@@ -56,7 +73,7 @@ def per_value(ids: Array, function: Callable[[int], Any], dtype: DTypeLike) -> A
     used = np.flatnonzero(counts)
     table = np.zeros(len(counts), dtype)
     table[used] = [function(each) for each in used.tolist()]
-    return table.take(ids)
+    return gather(table, ids)
 
 
 def combine(*keys: Array) -> tuple[Array, Array]:

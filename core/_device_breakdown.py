@@ -158,7 +158,7 @@ class _Threads:
         return span, backward & (span < 0)
 
     def _runs_backward(self, track: int) -> bool:
-        rows = slice(*np.searchsorted(self._spans.track, [track, track + 1]))
+        rows = self._spans.of_track(track)
         phases = self._spans.phase[rows][self._host.is_call[rows]]
         backward = np.count_nonzero(phases == Phase.BACKWARD)
         return track != self._host.main and bool(backward > _BACKWARD_THREAD_SHARE * len(phases))

@@ -1,5 +1,6 @@
 """What each host thread is doing at each moment."""
 
+from bisect import bisect_left
 from functools import cached_property
 
 import numpy as np
@@ -58,12 +59,12 @@ class Host:
     def thread(self, track: int) -> tuple[Intervals, Array]:
         """One thread's segments, and the innermost span of each."""
         start, end, span = self.segments
-        rows = slice(*np.searchsorted(self._segment_track, [track, track + 1]))
+        rows = slice(*(bisect_left(span, each, key=self._spans.track.__getitem__) for each in (track, track + 1)))
         return Intervals(start[rows], end[rows]), span[rows]
 
     def calls(self, track: int) -> Intervals:
         """When a thread is in an operator or any other call, as opposed to a frame or a gap."""
-        rows = slice(*np.searchsorted(self._spans.track, [track, track + 1]))
+        rows = self._spans.of_track(track)
         chosen = self.is_call[rows]
         return Intervals.union(self._spans.start[rows][chosen], self._spans.end[rows][chosen])
 
@@ -127,8 +128,3 @@ class Host:
                 rows = rows[counts[spans.track[rows]] >= _STRAY_THREAD_SHARE * counts.max()]
                 return int(spans.track[rows[np.argmin(spans.start[rows])]])
         return -1
-
-    @cached_property
-    def _segment_track(self) -> Array:
-        track: Array = self._spans.track[self.segments[2]]
-        return track

@@ -56,9 +56,10 @@ class Stretches:
 
 def idle_stretches(view: View, chosen: Array | None = None) -> Stretches:
     """The view's idle time, or that of the timeline's chosen segments."""
-    timeline, pieces = view.study.timeline, view.pieces
-    kept = (timeline.idle if chosen is None else timeline.idle & chosen)[pieces.left]
-    start, end, segment = pieces.start[kept], pieces.end[kept], pieces.left[kept]
+    timeline = view.study.timeline
+    segment = np.flatnonzero(timeline.idle if chosen is None else timeline.idle & chosen)
+    start, end, kept = timeline.segments[segment].cut(view.joined)[:3]
+    segment = segment[kept]
     category, site = timeline.category[segment], Sites(view.study).of(segment)
     begins = run_starts(category, site) | (start != np.roll(end, 1))
     inferred = sum_by(np.cumsum(begins) - 1, (end - start) * timeline.inferred[segment], int(begins.sum()))

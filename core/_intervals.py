@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unitrace.core._arrays import Array, expand, follow
+from unitrace.core._arrays import Array, blocks, expand, follow
 
 
 class Pieces(NamedTuple):
@@ -45,7 +45,7 @@ class Intervals:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, rows: Array) -> "Intervals":
+    def __getitem__(self, rows: Array | slice) -> "Intervals":
         return Intervals(self.start[rows], self.end[rows])
 
     def __or__(self, other: "Intervals") -> "Intervals":
@@ -96,9 +96,15 @@ class Intervals:
 
     def paint(self, points: Array, values: Any = True, blank: Any = False) -> Array:
         """For each of some sorted times, the value of the interval that holds it, or `blank`."""
-        runs = np.full(2 * len(self) + 1, blank, np.asarray(values).dtype)
-        runs[1::2] = values
-        return np.repeat(runs, np.diff(np.searchsorted(points, self.edges), prepend=0, append=len(points)))
+        values = np.broadcast_to(values, len(self))
+        painted = np.full(len(points), blank, values.dtype)
+        for rows in blocks(len(self)):
+            edges = self[rows].edges
+            first, last = np.searchsorted(points, edges[[0, -1]])
+            runs = np.full(len(edges) - 1, blank, values.dtype)
+            runs[::2] = values[rows]
+            painted[first:last] = np.repeat(runs, np.diff(np.searchsorted(points[first:last], edges)))
+        return painted
 
     def _before(self, times: Array) -> Array:
         rows = np.searchsorted(self.start, times, side="right") - 1

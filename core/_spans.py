@@ -91,6 +91,9 @@ class SpanIndex:
         flagged: Array = self._flags & flag.value != 0
         return flagged
 
+    def of_track(self, track: int) -> slice:
+        return slice(*np.searchsorted(self.track, np.array([track, track + 1], self.track.dtype)))
+
     def of_family(self, *families: str) -> Array:
         return np.isin(self.family, [self.families.id(family) for family in families])
 

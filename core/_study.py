@@ -10,7 +10,7 @@ from unitrace.core._arrays import Array, median, split_by
 from unitrace.core._device_breakdown import device_timeline
 from unitrace.core._host import Host
 from unitrace.core._host_breakdown import host_timeline
-from unitrace.core._intervals import Intervals, Pieces
+from unitrace.core._intervals import Intervals
 from unitrace.core._options import Options, Window
 from unitrace.core._rules import Rules
 from unitrace.core._selection import selected_time
@@ -162,11 +162,6 @@ class View:
     def joined(self) -> Intervals:
         """Its time, with adjacent steps joined."""
         return Intervals.union(self.bounds.start, self.bounds.end)
-
-    @cached_property
-    def pieces(self) -> Pieces:
-        """The timeline's segments (`left`) that lie in it."""
-        return self.study.timeline.segments.cut(self.joined)
 
     @cached_property
     def kinds(self) -> list[tuple[str, Array]]:

@@ -26,8 +26,10 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def run(**given: Any) -> None:
+        from unitrace._heap import reuse_freed_memory
         from unitrace.schema import UnitraceError
 
+        reuse_freed_memory()
         try:
             made = {
                 name: group(**{field: given.pop(field) for field in fields[name]}) for name, group in groups.items()

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from unitrace._heap import return_freed_memory
 from unitrace._input import _near_misses as near_misses
 from unitrace._input._content import HEAD_BYTES, check_size
 from unitrace._input._errors import naming
@@ -18,6 +19,8 @@ from unitrace.adapters._registry import Registry, answers_to, full_name
 from unitrace.schema import InvalidTrace, Limits, Notice, Trace, TraceBuilder, UnreadableTrace, UsageError
 
 Progress = Callable[[int, int | None], None]
+
+_MANY_SPANS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ def read_input(input: Input, options: ReadOptions, *, progress: Progress | None 
         with input.open(options.limits) as opened:
             content = _reporting(opened, input.size, progress) if progress else opened.content
             trace = _read(content, PurePath(input.label).name, options, map)
+        if len(trace._data.spans) > _MANY_SPANS:
+            return_freed_memory()
         add_notices(trace, [*content.notices, *input.notices])
         if options.strict and (damage := [notice.message for notice in trace.warnings if notice.damage]):
             raise UnreadableTrace(f"it is damaged. {' '.join(damage)} To read it all the same, leave out --strict.")

@@ -15,6 +15,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
+from unitrace._heap import reuse_freed_memory
 from unitrace._job._spawn import claim_stdout, end, spawn
 
 _SLOTS = 3  # for each worker, so that it has work while this process is busy with an item of its own
@@ -105,6 +106,7 @@ def shared_map(function: Callable[[Any], Any], items: Iterable[Any], *, workers:
 def serve(*descriptors: str) -> None:
     """A worker's life. Its standard input closes however the parent ends."""
     answers = claim_stdout()
+    reuse_freed_memory()
     slots = [os.fdopen(int(each), "r+b") for each in descriptors]
     function = _fetch(slots[0])
     os.write(answers, bytes(range(len(slots))))

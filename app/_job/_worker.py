@@ -7,6 +7,7 @@ import threading
 from queue import SimpleQueue
 from typing import IO
 
+from unitrace._heap import reuse_freed_memory
 from unitrace._job._spawn import claim_stdout
 
 _LENGTH_BYTES = 8
@@ -27,6 +28,7 @@ def receive(pipe: IO[bytes]) -> bytes | None:
 
 def serve() -> None:
     answers = os.fdopen(claim_stdout(), "wb")
+    reuse_freed_memory()
     calls: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_listen, args=(calls,), daemon=True).start()
     while True:

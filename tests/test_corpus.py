@@ -1,10 +1,12 @@
 """Real traces against facts from an independent reader, and against the figures that any right analysis meets."""
 
 import functools
+import gzip
 import json
 import statistics
 import sys
 
+import polars as pl
 import pytest
 
 import unitrace
@@ -62,7 +64,7 @@ def test_under_five_percent_of_operator_time_is_unclassified(corpus, facts):
 def test_every_page_renders(corpus, facts):
     for name in facts:
         analysis = unitrace.analyze(load(corpus / name))
-        for result in ("summary", "steps", "idle", "ops", "modules", "groups"):
+        for result in ("summary", "steps", "idle", "ops", "modules", "groups", "kernels", "memory", "path"):
             assert str(getattr(analysis, result)).strip(), name
 
 
@@ -126,3 +128,42 @@ def test_calibrated_shares_match_a_run_without_bulking(corpus, model):
     distance = sum(abs(got.get(n, 0) / sum(got.values()) - want.get(n, 0) / sum(want.values())) for n in got | want) / 2
     assert distance < 0.06
     assert all(sum(row.estimated_ns.values()) == row.total_ns for row in analysis.groups.rows)
+
+
+def test_kernel_totals_are_the_sum_of_device_durations(corpus, facts):
+    for name in facts:
+        work = load(corpus / name).spans.filter(pl.col("kind").is_in(["kernel", "collective_kernel", "copy", "fill"]))
+        rows = unitrace.analyze(load(corpus / name), window="trace").kernels.rows
+        assert sum(row.count for row in rows) == facts[name].get("device_events", 0), name
+        assert sum(row.device_ns for row in rows) == work["duration_ns"].sum(), name
+
+
+def test_the_peak_is_the_largest_total_that_pytorch_states(corpus):
+    path = corpus / "kineto/bert_h100.json.gz"
+    events = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
+    stated = max(event["args"]["Total Allocated"] for event in events if event.get("name") == "[memory]")
+    assert unitrace.analyze(load(path)).memory.rows[0].peak_bytes == stated
+
+
+def test_each_matrix_product_has_2mnk_flops(corpus):
+    rows = unitrace.analyze(load(corpus / "kineto/cpu_mlp.json.gz")).ops_by("shape").rows
+    products = [row for row in rows if row.name in ("aten::mm", "aten::addmm")]
+    assert products
+    for row in products:
+        (m, k), (_, n) = [shape for shape in row.shapes if len(shape) == 2]
+        assert row.flops == 2 * m * n * k * row.count
+
+
+def test_the_critical_path_runs_where_the_bottleneck_is(corpus):
+    loader, graphs, bert = (
+        unitrace.analyze(load(corpus / f"kineto/{name}.json.gz")).path
+        for name in ("resnet50_workers0", "cuda_graphs", "bert_h100")
+    )
+    assert loader.rows[0].category == "input"
+    assert graphs.breakdown_ns["compute"] > graphs.window_ns / 2
+    assert bert.device_ns + bert.breakdown_ns["queued"] < bert.window_ns / 2
+
+
+def test_a_busy_gpu_in_float32_is_told_of_mixed_precision(corpus):
+    findings = unitrace.analyze(load(corpus / "kineto/resnet50_workers4.json.gz")).summary.findings
+    assert "full_precision" in [finding.id for finding in findings]

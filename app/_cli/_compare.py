@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def compare(
     base: Annotated[str, typer.Argument(metavar="BASE", help="A trace, or a directory of repeated runs.")],
-    others: Annotated[list[str], typer.Argument(metavar="OTHER...", help="What to compare with it, likewise.")],
+    others: Annotated[list[str], typer.Argument(metavar="OTHER", help="What to compare with it, likewise.")],
     output: Output,
     analysing: Analysing,
     reading: Reading,

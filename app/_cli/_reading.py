@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from unitrace.schema import Trace
 
 TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace file, or a directory of them.")]
-TraceArguments = Annotated[list[str], typer.Argument(metavar="TRACE...", help="Trace files, or directories of them.")]
+TraceArguments = Annotated[list[str], typer.Argument(metavar="TRACE", help="Trace files, or directories of them.")]
 
 _PROGRESS_AFTER_S = 0.5
 

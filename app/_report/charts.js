@@ -24,7 +24,7 @@
   const THIN_PX = 5;
   const ROW_PX = 18;
   const TITLE_ROWS = 1.35;
-  const CHAR_PX = 6.1;
+  const CHAR_PX = 7;
   const OUTLIER = 2; // a marked bar this many times as tall as any other is cut off
 
   const field = (name) => ({ field: name });

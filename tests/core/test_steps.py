@@ -139,3 +139,13 @@ def test_marks_that_cover_only_the_queueing_get_a_warning():
     assert [warning.code for warning in unitrace.analyze(make_trace(spans)).summary.warnings] == [
         "marks_end_before_work"
     ]
+
+
+def test_an_unmarked_generation_loop_has_a_prefill_that_is_no_warm_up():
+    names = ["aten::embedding", "aten::cat", "aten::cat", "aten::addmm", "aten::argmax", "aten::cat", "aten::item"]
+    spans, at = [], 0
+    for product_us in (900, 100, 100, 100, 100):
+        for name in names:
+            spans.append(op(name, at, at := at + (product_us if name == "aten::addmm" else 5)))
+    rows = unitrace.analyze(make_trace(spans)).steps.rows
+    assert [(row.kind, row.warmup) for row in rows] == [("prefill", False), *[("decode", False)] * 4]

@@ -159,12 +159,12 @@ def _row(view: View, pool: Pool, events: Array, used_in_window: Array, modules: 
     site = [*spans.op_name[operators[:1]], *spans.name[calls[:1]], *spans.name[own_code[-1:]]]
     return MemoryRow(
         device=pool.name,
-        peak_bytes=pool.used[peak],
+        peak_bytes=int(pool.used[peak]),
         at_ns=time,
         site=spans.names[site[0]] if site else None,
         module=modules.paths()[module] if module >= 0 else None,
         step=step if step >= 0 else None,
-        window_peak_bytes=used_in_window.max() if len(used_in_window) else None,
+        window_peak_bytes=int(used_in_window.max()) if len(used_in_window) else None,
         reserved_bytes=reserved if reserved > 0 else None,
         capacity_bytes=next((d.memory_bytes for d in study.trace.header.devices if d.name == pool.name), None),
         growth_bytes=change.per_step_bytes if change else None,

@@ -43,5 +43,5 @@ def step_table(view: View) -> StepTable:
             dict(zip(CATEGORY_KEYS, parts, strict=True)) for parts in view.study.timeline.breakdown(bounds).tolist()
         ],
     }
-    records = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-    return StepTable.model_validate({"rows": records, "origin": steps.origin, **table_fields(view)})
+    records = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+    return StepTable(rows=list(map(StepRow.model_validate, records)), origin=steps.origin, **table_fields(view))

@@ -15,6 +15,9 @@ from unitrace.schema import Detail
 
 Shape = tuple[int, ...]
 
+MOST_FLOPS = 1 << 128
+"""A larger count for one call cannot be real."""
+
 
 class Call(NamedTuple):
     name: str
@@ -67,7 +70,7 @@ def cost_of(call: Call, clues: Clues) -> Cost | None:
         cost = formula(call, clues)
     except (IndexError, ValueError, ZeroDivisionError):  # the shapes are not those of this operator
         return None
-    return cost if 0 < cost.multiply_adds < _MOST else None
+    return cost if 0 < 2 * cost.multiply_adds < MOST_FLOPS else None
 
 
 def is_wrapper(name: str) -> bool:
@@ -186,7 +189,6 @@ def _attention(call: Call, _: Clues) -> Cost:
     return Cost(scores * (query[-1] + value[-1]), elements)
 
 
-_MOST = 1 << 128
 _ANY_TRANSPOSE = r"(_Mkl(Native)?)?(_?Fused)?(Batch)?MatMul(V\d)?"
 _FILTER_LAST = r"(_Mkl(Native)?)?(_?Fused)?Conv[23]D(WithBias)?"
 _FILTER_GRADIENT = r"(_Mkl(Native)?)?Conv[23]DBackpropFilter(V2|WithBias)?"

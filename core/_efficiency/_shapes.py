@@ -7,7 +7,7 @@ import numpy as np
 from unitrace.core._arrays import Array, combine, follow, nearest, outermost, sum_by
 from unitrace.core._calibration import Calibration
 from unitrace.core._efficiency._devices import Peak, peak_of
-from unitrace.core._efficiency._formulas import Call, Clues, Shape, cost_of, is_wrapper
+from unitrace.core._efficiency._formulas import MOST_FLOPS, Call, Clues, Shape, cost_of, is_wrapper
 from unitrace.core._efficiency._precision import BYTES, PRECISIONS, kernel_precision, type_precision
 from unitrace.core._ledger import Ledger, book, estimate_caveats
 from unitrace.core._ops import OpRow, OpTable, operator_rows, table_of, with_fusions_named
@@ -126,7 +126,8 @@ def _signatures(spans: SpanIndex) -> tuple[list[_Signature], Array]:
 
 
 def _stated(detail: Detail) -> _Signature:
-    return _Signature(detail.shapes, detail.dtypes, detail.flops, detail.bytes if detail.flops else None)
+    flops = detail.flops if detail.flops and 0 < detail.flops < MOST_FLOPS else None
+    return _Signature(detail.shapes, detail.dtypes, flops, detail.bytes if flops else None)
 
 
 def _describe(call: Call, clues: Clues) -> _Signature:

@@ -60,6 +60,11 @@ def test_the_traces_own_cost_is_used_where_there_is_no_formula():
     assert (row.flops, row.bytes) == (500, 64)
 
 
+@pytest.mark.parametrize("flops", [1e308, float("inf"), float("nan"), -1.0])
+def test_a_stated_cost_that_cannot_be_real_is_unknown(flops):
+    assert by_shape(op("custom", 0, 10, flops=flops)).rows[0].flops is None
+
+
 def test_a_square_product_is_bound_by_compute_and_a_thin_one_by_memory():
     peaks = {"peak_tflops": 10, "peak_gbps": 1000}
     [square], [thin] = (by_shape(product(m, 1000, 1000, us), **peaks).rows for m, us in ((1000, 400), (1, 8)))

@@ -50,6 +50,13 @@ def test_only_lasting_growth_is_a_leak(kept_bytes, growth_bytes, leaking):
     assert ("memory_growth" in [finding.id for finding in result.summary.findings]) == leaking
 
 
+def test_the_largest_total_that_fits_a_column_stays_exact():
+    def allocate(builder):
+        builder.add_allocations(time_ns=[US], pool=builder.string("CPU"), bytes=8, total_bytes=(1 << 63) - 1)
+
+    assert unitrace.analyze(make_trace(op("a", 0, 10), fill=allocate)).memory.rows[0].peak_bytes == (1 << 63) - 1
+
+
 def test_without_memory_events_the_option_is_named():
     table = unitrace.analyze(make_trace(op("aten::mm", 0, 10))).memory
     assert table.rows == []

@@ -1,5 +1,6 @@
 """The library's way in to the analysis."""
 
+import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -33,6 +34,7 @@ class Analysis:
     def __init__(self, study: Study, calibration: Trace | None = None) -> None:
         self._study = study
         self._unbulked = calibration
+        weakref.finalize(self, study.release)
 
     @property
     def trace(self) -> Trace:

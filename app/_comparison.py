@@ -1,10 +1,12 @@
 """The library's way in to comparing runs."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
-from unitrace._analysis import Analysis, require_trace
+from unitrace._analysis import require_trace
 from unitrace._pages import _compare as layout
 from unitrace._settings import PathLike, Range, make_options
 from unitrace._shown import Shown
@@ -46,25 +48,28 @@ def compare(
     options = make_options(
         window=window, device=device, step_name=step_name, during=during, steps=steps, time=time, rules=rules
     )
-    return compare_traces([(None, _traces(side)) for side in (base, *others)], options, limit, calibrate)
+    reducer = Reducer.of(options, calibrate)
+    return Comparison._of(core.compare_sides([reducer(_traces(side)) for side in (base, *others)], limit))
 
 
-def compare_traces(
-    sides: Iterable[tuple[str | None, Iterable[Trace]]], options: Options, limit: float | None, unbulked: Trace | None
-) -> Comparison:
-    """Compare sides, each given as its label and its traces."""
-    calibration = None if unbulked is None else Calibration.of(_study(unbulked, Options(rules=options.rules)))
-    gathered = [
-        core.gather(map(lambda trace: _study(trace, options), traces), label=label, calibration=calibration)  # noqa: C417 (a generator would hold each trace while the next is read)
-        for label, traces in sides
-    ]
-    return Comparison._of(core.compare_sides(gathered, limit))
+@dataclass(frozen=True)
+class Reducer:
+    """Reduces a side's traces to what a comparison needs, in any process."""
 
+    options: Options
+    calibration: Calibration | None
 
-def compare_analyses(analyses: Sequence[Analysis]) -> Comparison:
-    """Compare each of some analyses with the first, reusing what they have computed."""
-    sides = [core.gather([each._study], calibration=each._calibration) for each in analyses]
-    return Comparison._of(core.compare_sides(sides))
+    @classmethod
+    def of(cls, options: Options, unbulked: Trace | None) -> "Reducer":
+        return cls(
+            options, None if unbulked is None else Calibration.of(_study(unbulked, Options(rules=options.rules)))
+        )
+
+    def __call__(self, traces: Iterable[Trace], label: str | None = None) -> core.Runs:
+        studies = map(
+            partial(_study, options=self.options), traces
+        )  # a generator would hold one while the next is read
+        return core.gather(studies, label=label, calibration=self.calibration)
 
 
 def parse_limit(given: object) -> float | None:

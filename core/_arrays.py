@@ -8,7 +8,6 @@ from numpy.typing import DTypeLike
 
 from unitrace.schema._tables import Array as Array
 
-
 _BLOCK_ROWS = 1 << 16
 
 

@@ -113,6 +113,10 @@ class Study:
         everything = Intervals.of((BEFORE_RECORDING, np.iinfo(np.int64).max))
         return View(self, Window.TRACE.value, everything, Intervals.of(self.spans.extent), rows)
 
+    def release(self) -> None:
+        """Let go of the view, which refers back here. Arrays prompt no garbage collection, so cycles would pile up."""
+        vars(self).pop("view", None)
+
     def view_of(self, rows: Array) -> "View":
         """A view of some steps, given in time order."""
         return View(self, self.options.window.value, self.steps.host[rows], self.steps.bounds[rows], rows)

@@ -1,21 +1,16 @@
 """`unitrace compare`."""
 
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from unitrace._cli._analysing import Analysing
 from unitrace._cli._command import FAULT
 from unitrace._cli._output import Format, Output, write
-from unitrace._cli._reading import Reading
+from unitrace._cli._reading import Reading, progress
 from unitrace._cli._tables import Calibrate
 from unitrace._render._safety import printable
-
-if TYPE_CHECKING:
-    from unitrace._input import Input, Inputs
-    from unitrace.schema import Trace
 
 
 def compare(
@@ -30,12 +25,17 @@ def compare(
     calibrate: Calibrate = None,
 ) -> None:
     """Say what changed between runs, of one framework or several, and whether the change is real."""
-    from unitrace._comparison import compare_traces, parse_limit
+    from unitrace._comparison import Comparison, Reducer, parse_limit
     from unitrace._input._find import label_of
+    from unitrace._job._sides import reduce_sides
+    from unitrace.core._compare import compare_sides
 
     limit = parse_limit(fail_over)
-    sides = [(label_of(path), _traces(reading, reading.find(path, every_capture=True))) for path in (base, *others)]
-    result = compare_traces(sides, analysing.options(), limit, reading.one(calibrate) if calibrate else None)
+    sides = [(label_of(path), reading.find(path, every_capture=True)) for path in (base, *others)]
+    reducer = Reducer.of(analysing.options(), reading.one(calibrate) if calibrate else None)
+    with progress(f"Reading {len(sides)} sides") as report:
+        reduced = reduce_sides(sides, reducer, reading.options(), reading.jobs, report)
+    result = Comparison._of(compare_sides(reduced, limit))
     output.show(result)
     if output.format in (Format.JSON, Format.CSV):  # a log should say why the job failed
         for outcome in result.outcomes:
@@ -43,14 +43,3 @@ def compare(
                 write(printable(outcome.gate), sys.stderr)
     if result.failed:
         raise typer.Exit(FAULT)
-
-
-def _traces(reading: Reading, found: "Inputs") -> Iterator["Trace"]:
-    from unitrace._input._read import add_notices
-
-    def read(input: "Input") -> "Trace":
-        trace = reading.read(input)
-        add_notices(trace, found.notices)
-        return trace
-
-    return map(read, found.inputs)

@@ -23,7 +23,7 @@ def load(
             f"{label_of(source)}: it holds {len(found.inputs):,} traces. Read them with unitrace.load_all(), "
             f"or name one, such as {found.inputs[0].label}"
         )
-    return _read(found.inputs[0], found, options)
+    return read_found(found.inputs[0], found, options)
 
 
 def load_all(
@@ -35,10 +35,10 @@ def load_all(
     """
     options = ReadOptions(source_format, strict, limits or Limits())
     found = find_inputs(source, options.limits, source_format=source_format)
-    return (_read(input, found, options) for input in found.inputs)
+    return (read_found(input, found, options) for input in found.inputs)
 
 
-def _read(input: Input, found: Inputs, options: ReadOptions) -> Trace:
+def read_found(input: Input, found: Inputs, options: ReadOptions) -> Trace:
     trace = read_input(input, options)
     add_notices(trace, found.notices)
     return trace

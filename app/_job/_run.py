@@ -35,7 +35,11 @@ class Plan:
 def reduce_rank(reading: ReadOptions, options: Options, input: Input) -> Outcome:
     """What runs for each rank, in any process. The trace is released before the next is read."""
     try:
-        return sketch(Study(read_input(input, reading), options).view)
+        study = Study(read_input(input, reading), options)
+        try:
+            return sketch(study.view)
+        finally:
+            study.release()
     except UnitraceError as error:
         return type(error)(str(error))  # without the traceback, whose frames hold the trace
     except MemoryError:

@@ -1,6 +1,7 @@
 """Reduce a view to a profile for each kind of step. Memory follows the number of events, never rows times steps."""
 
 import math
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -158,4 +159,4 @@ def _hash_shapes(detail: Detail) -> int:
     """Of its tensors alone: versions differ in how they list other arguments."""
     dtypes = detail.dtypes if len(detail.dtypes) == len(detail.shapes) else ("",) * len(detail.shapes)
     tensors = tuple(each for each in zip(detail.shapes, dtypes, strict=True) if each[0])
-    return hash(tensors) & _HASH_MASK if tensors else 0
+    return zlib.crc32(repr(tensors).encode()) if tensors else 0

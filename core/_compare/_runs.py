@@ -1,6 +1,5 @@
 """One side of a comparison: a trace, or repeated runs, each reduced to a few numbers a row as it arrives."""
 
-import gc
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -24,7 +23,6 @@ CALLS_TOLERANCE = 0.02
 
 _BASES: dict[Mode, Basis] = {"device": "device", "workers": "device", "host": "host", "unknown": "unknown"}
 _NAMED_RANK = re.compile(r".*(?<![a-z])rank[-_= ]?(\d{1,9})", re.IGNORECASE | re.DOTALL)
-_COLLECT_ABOVE_SPANS = 50_000
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def gather(studies: Iterable[Study], *, label: str | None = None, calibration: C
     kept: list[_Process] = []
     sources = []
     for study in studies:
-        process, is_large = _Process.of(study), study.spans.count > _COLLECT_ABOVE_SPANS
+        process = _Process.of(study)
         sources.append(study.trace.source)
         if kept and process.rank is not None and process.rank < (kept[0].rank or 0):
             runs, kept = None, []
@@ -94,9 +92,8 @@ def gather(studies: Iterable[Study], *, label: str | None = None, calibration: C
             run = _measure(study, calibration)
             runs = run if runs is None else _join(runs, run)
             kept.append(process)
+        study.release()
         del study
-        if is_large:
-            gc.collect()  # a study and its view refer to each other, and arrays do not prompt a collection
     if runs is None:
         raise UsageError("a side of the comparison holds no trace. Give a Trace, or a list of them for repeated runs.")
     warnings = runs.warnings + _job_caveat(kept[0], len(sources) - len(kept))

@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 import unitrace
 from unitrace._cli._app import cli
-from unitrace._comparison import compare_analyses
 
 
 def run(*arguments):
@@ -116,9 +115,21 @@ def test_a_trace_does_not_differ_from_its_converted_file(examples, tmp_path, nam
 
 def test_a_recorded_slow_loader_shows_as_input(examples):
     traces = [unitrace.load(examples / name) for name in ("mlp_tensorflow.xplane.pb", "slow_loader_pytorch.json.gz")]
-    result = compare_analyses([unitrace.analyze(trace) for trace in traces])
+    result = unitrace.compare(*traces)
     assert next(row.verdict for row in result.rows if row.key == "input") == "slower"
-    assert result == unitrace.compare(*traces)
+
+
+def test_sides_that_are_read_in_other_processes_give_the_same_answer(examples):
+    sides = [examples / name for name in ("mlp_pytorch.json.gz", "slow_loader_pytorch.json.gz", "mlp_mxnet.json.gz")]
+    here, elsewhere = (run(*sides, "--format", "json", "--jobs", jobs).stdout for jobs in (1, 2))
+    assert here == elsewhere
+    assert "same" in {row["work"] for row in json.loads(here)["rows"]}
+
+
+def test_an_error_in_another_process_is_the_usual_message(examples, tmp_path):
+    (tmp_path / "bad.json").write_text("hello")
+    done = run(examples / "mlp_mxnet.json.gz", tmp_path / "bad.json", "--jobs", 2)
+    assert (done.exit_code, "bad.json: it is not a trace" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import gc
 import json
 import shutil
 import subprocess
@@ -132,3 +133,27 @@ def test_no_processes_is_an_error(ranks):
 def test_real_jobs(corpus, folder, straggler):
     job = unitrace.analyze_job(corpus / "kineto" / folder)
     assert (job.is_job, job.straggler) == (True, straggler)
+
+
+@pytest.mark.parametrize("name", ["mlp_pytorch.json.gz", "mlp_tensorflow.xplane.pb", "mlp_mxnet.json.gz"])
+@pytest.mark.parametrize(
+    "use",
+    [
+        unitrace.analyze_job,
+        lambda path: unitrace.analyze(unitrace.load(path)).summary,
+        lambda path: unitrace.compare(unitrace.load_all(path), unitrace.load_all(path)),
+    ],
+    ids=["job", "analysis", "comparison"],
+)
+def test_a_trace_is_freed_without_waiting_for_the_garbage_collector(use, name, examples):
+    def traces():
+        return sum(type(each) is unitrace.Trace for each in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = traces()
+        use(examples / name)
+        assert traces() == before
+    finally:
+        gc.enable()

@@ -61,14 +61,11 @@ class Reducer:
 
     @classmethod
     def of(cls, options: Options, unbulked: Trace | None) -> "Reducer":
-        return cls(
-            options, None if unbulked is None else Calibration.of(_study(unbulked, Options(rules=options.rules)))
-        )
+        plain = Options(rules=options.rules)
+        return cls(options, None if unbulked is None else Calibration.of(_study(unbulked, plain)))
 
     def __call__(self, traces: Iterable[Trace], label: str | None = None) -> core.Runs:
-        studies = map(
-            partial(_study, options=self.options), traces
-        )  # a generator would hold one while the next is read
+        studies = map(partial(_study, options=self.options), traces)  # a generator would hold two at once
         return core.gather(studies, label=label, calibration=self.calibration)
 
 

@@ -8,7 +8,8 @@ import typer
 from unitrace._cli._analysing import Analysing
 from unitrace._cli._command import FAULT
 from unitrace._cli._output import Format, Output, write
-from unitrace._cli._reading import Reading, progress
+from unitrace._cli._progress import progress
+from unitrace._cli._reading import Reading
 from unitrace._cli._tables import Calibrate
 from unitrace._render._safety import printable
 

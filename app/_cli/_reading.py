@@ -1,16 +1,13 @@
 """The options for reading traces."""
 
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unitrace._render._safety import printable
+from unitrace._cli._progress import progress
 
 if TYPE_CHECKING:
     from unitrace._input import Input, Inputs, ReadOptions
@@ -22,8 +19,6 @@ if TYPE_CHECKING:
 
 TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace file, or a directory of them.")]
 TraceArguments = Annotated[list[str], typer.Argument(metavar="TRACE", help="Trace files, or directories of them.")]
-
-_PROGRESS_AFTER_S = 0.5
 
 
 def _option(*names: str, help: str, **more: Any) -> Any:
@@ -112,27 +107,3 @@ class Reading:
 
         found = self.find(path)
         return job_of(label_of(path), found, self.reduce(found.inputs, options, scheduler))
-
-
-@contextmanager
-def progress(label: str) -> Iterator[Callable[[int, int | None], None] | None]:
-    """On a terminal, a function that takes the amount done and the total. A bar appears if the work lasts."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    began, shown = time.monotonic(), list[Any]()
-
-    def report(done: int, total: int | None) -> None:
-        if not shown and time.monotonic() - began > _PROGRESS_AFTER_S:
-            from rich import progress as bars
-            from rich.console import Console
-
-            text = bars.TextColumn("{task.description}", markup=False)
-            columns = text, bars.BarColumn(), bars.TaskProgressColumn()
-            bar = stack.enter_context(bars.Progress(*columns, console=Console(stderr=True), transient=True))
-            shown.extend([bar, bar.add_task(printable(label))])
-        if shown:
-            shown[0].update(shown[1], completed=done, total=total)
-
-    with ExitStack() as stack:
-        yield report

@@ -21,7 +21,6 @@ from unitrace.core._study import View
 from unitrace.schema import Detail, SpanKind
 
 _MAX_ELEMENTS = 1 << 40  # of one call, so that a damaged shape cannot overflow a sum
-_HASH_MASK = (1 << 40) - 1
 
 
 class Measurer:

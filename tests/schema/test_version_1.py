@@ -1,4 +1,4 @@
-"""version_1.unitrace is `everything()` as format version 1 saved it. It must always open, and is never written again."""
+"""version_1.unitrace is `everything()` as format version 1 saved it. It must always open: never write it again."""
 
 from pathlib import Path
 

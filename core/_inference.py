@@ -219,6 +219,8 @@ def _align(calls: _Calls, anchors: Array) -> Array:
     stop = inner[-1] + _matched(calls.name[inner[-1] :], typical)
     if np.count_nonzero((calls.is_model | calls.is_wait)[inner[-1] : stop]) > needed:
         edges.append(stop)
+    else:  # the last edge may be another loop's input call, and what leads up to that is no part of this one
+        edges[-1] = edges[-2] + (_matched(calls.name[edges[-2] : edges[-1]], typical) or edges[-1] - edges[-2])
     edges[0] = _with_setup(calls, edges[0], edges[1], typical)
     return np.array(edges)
 

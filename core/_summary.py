@@ -160,7 +160,8 @@ def _families(view: View) -> tuple[dict[str, int], int]:
         family, ns, estimated = spans.family[rows], spans.duration[rows], 0
     else:
         ledger = book(view)
-        ledger = ledger[spans.device[ledger.span] == (-1 if study.device_id is None else study.device_id)]
+        here = spans.device[ledger.span] == (-1 if study.device_id is None else study.device_id)
+        ledger = ledger[here & (ledger.family != spans.families.id("input"))]  # the breakdown has that as waiting
         family, ns, estimated = ledger.family, ledger.ns, int(ledger.ns[ledger.estimated].sum())
     totals = zip(spans.families.texts, sum_by(family, ns, len(spans.families.texts)).tolist(), strict=True)
     return {name: total for name, total in sorted(totals, key=lambda item: (-item[1], item[0])) if total}, estimated

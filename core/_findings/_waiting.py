@@ -17,6 +17,7 @@ SYNC_STEP_SHARE = 0.8
 """The share of steps that must block for it to be a habit."""
 
 _BACKGROUND_LOADERS = ("MultiProcessing", "Prefetch")
+_NEW_ITERATORS = ("MakeIterator",)
 _COMPILED_GRAPHS = ("CompiledF", "Torch-Compiled")
 
 
@@ -31,6 +32,11 @@ def input_bound(facts: Evidence) -> Finding | None:
         idle = "all of it" if cost > 0.99 * taken else f"{words.duration(cost / facts.steps)} of it"
         message = f"Getting a batch takes {facts.each(taken)}, and the {facts.device} sits idle for {idle}."
     message += facts.unevenness(facts.segments(Category.INPUT))
+    restarts = spans.by_name(spans.op_name, _NEW_ITERATORS.__contains__, bool)
+    if restarts.any() and 2 * facts.when(restarts).total > cost:
+        message += " Most of it goes on starting the loader again, as at each epoch."
+        title = "Start the loader less often."
+        return facts.finding("input_bound", title, message, cost, facts.advice("input_restarts"))
     names = spans.name[facts.study.host.within(SpanKind.INPUT) | spans.in_pipeline | loading]
     if spans.by_name(names, lambda name: any(sign in name for sign in _BACKGROUND_LOADERS), bool).any():
         return facts.finding("input_bound", "Load data faster.", message, cost, facts.advice("input_workers_behind"))

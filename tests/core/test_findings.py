@@ -44,6 +44,12 @@ def test_a_loader_that_has_workers_is_not_told_to_get_some():
     assert "cannot keep up" in summary.findings[0].advice
 
 
+def test_a_wait_for_a_new_iterator_is_not_blamed_on_the_pipelines_speed():
+    summary = judged(lambda t: [op("MakeIterator", t, t + 4000), op("MatMul", t + 4000, t + 10_000)], 10_000)
+    assert costs(summary) == {"input_bound": 4 * MS}
+    assert "one iterator" in summary.findings[0].advice
+
+
 def test_loading_that_the_device_does_not_wait_for_is_no_finding():
     assert judged(lambda t: [gemm(t, t + 10_000), span("input", "next", t + 20, t + 9000)], 10_000).findings == []
 

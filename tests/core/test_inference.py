@@ -46,6 +46,7 @@ def steps(program, *more):
         "|LrLrL|LrLrL|LrLrL|LrLrL|",
         "zz|ILrXB|ILrXB|ILrXB|zz",
         "|ILXB|ILXB|ILXB|I",
+        "|ILXB|ILXB|ILXB|ILXB|ILXB|ILXB|zuz|IC|IC|IC|",
         "|qqqqqW|qqqqqW|qqqqqW|",
         "|uLruLruL|LrLrL|LrLrL|LrLrL|LrLrL|LrLrL|",
         "|LrXB|LrXB|LrXB|W",

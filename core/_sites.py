@@ -114,6 +114,9 @@ class Sites:
         """What to call each span. A launch is named after its work's operator, where the source gives that."""
         spans = self._spans
         names = np.where(spans.kind == SpanKind.OPERATOR, spans.op_name, spans.name)
+        launches = np.flatnonzero(spans.kind == SpanKind.LAUNCH)
+        unnamed = spans.by_name(names[launches], lambda name: not name.strip(" ?"), bool)
+        names[launches[unnamed]] = spans.names.id("an unnamed launch")
         work = np.flatnonzero(spans.is_work & (spans.op_type > 0) & (spans.cause >= 0))
         names[spans.cause[work]] = spans.op_type[work]
         return names

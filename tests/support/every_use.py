@@ -7,12 +7,13 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 import unitrace
 from unitrace._export._perfetto import write_perfetto
 from unitrace._input import ReadOptions, find_inputs, read_input
 from unitrace._render._data import as_csv, as_json
 from unitrace._render._markdown import as_markdown
-from unitrace.core._ranks import sketch
 from unitrace.schema import UnitraceError
 from unitrace.schema._file import write_trace
 
@@ -90,8 +91,20 @@ def _other_windows(analysis):
 
 
 def _comparison(analysis):
-    sketch(analysis._study.view)
     _show(unitrace.compare(analysis.trace, analysis.trace))
 
 
-USES = (check_summary, _tables, _groupings, _frames, _perfetto, _round_trip, _other_windows, _comparison)
+def _report(analysis):
+    with tempfile.TemporaryDirectory() as folder:
+        unitrace.report(analysis.trace, output=Path(folder, "report.html"))
+
+
+def _job(analysis):
+    with tempfile.TemporaryDirectory() as folder:
+        for rank in range(2):
+            header = msgspec.structs.replace(analysis.trace.header, rank=rank, world_size=2)
+            unitrace.Trace(header, analysis.trace.tracks, analysis.trace._data).save(Path(folder, f"{rank}.unitrace"))
+        _show(unitrace.analyze_job(folder))
+
+
+USES = (check_summary, _tables, _groupings, _frames, _perfetto, _round_trip, _other_windows, _comparison, _report, _job)

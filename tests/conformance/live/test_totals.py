@@ -92,7 +92,7 @@ def flops_per_step(recording):
     return sum(row.flops or 0 for row in rows if row.family in ("matmul", "convolution")) / STEPS
 
 
-@proves("FLOPs of the MLP match a count by hand", mxnet="no")
+@proves("Each product of the MLP has 2mnk FLOPs", mxnet="no")
 def test_flops_of_the_mlp(studio):
     products = {name: 2 * BATCH["mlp"] * inputs * outputs for name, (inputs, outputs) in LAYERS.items()}
     # Forward, the weights' gradient and the inputs' gradient, which the first layer does not need.

@@ -100,5 +100,9 @@ def _waits_on_nothing(waits: Pairs, executions: Pairs) -> bool:
     busy = np.cumsum(end - start)
     edges, busy_until = np.column_stack([start, end]).ravel(), np.column_stack([busy - (end - start), busy]).ravel()
     before, after = (np.interp(times - origin, edges, busy_until) for times in (waits.start_ns, waits.end_ns))
-    waited_ns = float((waits.end_ns - waits.start_ns).sum())
-    return bool(waited_ns - (after - before).sum() > max(_UNEXPLAINED_WAIT_NS, _UNEXPLAINED_WAIT_SHARE * waited_ns))
+    waited_ns = waits.end_ns - waits.start_ns
+    unexplained_ns = waited_ns - (after - before)
+    # Unrecorded work recurs in every step, while a worker that loses its core spoils one wait.
+    usual = np.argsort(unexplained_ns)[: -1 if len(waited_ns) > 2 else None]
+    least_ns = max(_UNEXPLAINED_WAIT_NS, _UNEXPLAINED_WAIT_SHARE * float(waited_ns[usual].sum()))
+    return bool(unexplained_ns[usual].sum() > least_ns)

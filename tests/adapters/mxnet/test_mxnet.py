@@ -152,6 +152,14 @@ def test_unrecorded_static_segments(busy_us, expected):
     assert codes(load(profile(calls, operator("ImperativeBulk", 10, busy_us)))) == expected
 
 
+def test_one_stalled_wait_is_no_sign_of_unrecorded_segments():
+    steps = [
+        api("MXInvokeCachedOpEx", at, at + 9) + api("MXNDArrayWaitAll", at + 10, at + us) + operator("dot", at, at + 90)
+        for at, us in ((0, 100), (200, 100), (400, 9000))
+    ]
+    assert codes(load(profile(*steps))) == set()
+
+
 def test_no_operators():
     assert codes(load(profile(api("MXNDArrayFree", 0, 1)))) == {"no_operators"}
     assert codes(load(profile())) == {"no_operators"}

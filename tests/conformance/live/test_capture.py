@@ -215,6 +215,7 @@ UNBULK = proves("`unbulk=True`", mxnet="yes", others="-")
 
 
 @UNBULK
+@timed
 @pytest.mark.parametrize("hybridize", [None, {}, {"static_alloc": True, "static_shape": True}])
 def test_unbulk_times_each_gluon_operator(hybridize):
     import mxnet as mx

@@ -126,6 +126,7 @@ def test_the_mlp_is_mostly_matrix_products(studio):
 
 
 @proves("The same families and phases")
+@timed
 def test_the_conv_net_convolves_and_pools(studio):
     analysis = analyze(studio.steady("trace", Options(unbulk=True), model="conv"))
     families = with_time(analysis.ops_by("family"))
@@ -135,6 +136,7 @@ def test_the_conv_net_convolves_and_pools(studio):
 
 
 @proves("Modules, forward and backward", pytorch="with stacks", mxnet="no")
+@timed
 def test_each_dense_layer_has_forward_and_backward_time(studio, framework):
     rows = analyze(studio.steady("trace", Options(stacks=framework == "pytorch"))).modules.rows
     for name in ("Linear_0", "Linear_1", "Linear_2") if framework == "pytorch" else ("fc1", "fc2", "fc3"):
@@ -144,6 +146,7 @@ def test_each_dense_layer_has_forward_and_backward_time(studio, framework):
 
 
 @proves("A planted leak is found, and none in a clean run", jax="no")
+@timed
 def test_a_leak_is_found(studio):
     leaking = analyze(studio.leak("leak", Options(memory=True)))
     assert "memory_growth" in findings(leaking)

@@ -93,6 +93,7 @@ def flops_per_step(recording):
 
 
 @proves("Each product of the MLP has 2mnk FLOPs", mxnet="no")
+@timed
 def test_flops_of_the_mlp(studio):
     products = {name: 2 * BATCH["mlp"] * inputs * outputs for name, (inputs, outputs) in LAYERS.items()}
     # Forward, the weights' gradient and the inputs' gradient, which the first layer does not need.

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from unitrace.core._arrays import Array, run_starts, sum_by
+from unitrace.core._arrays import Array, follow, run_starts, sum_by
 from unitrace.core._categories import Category
 from unitrace.core._host import SHORT_GAP_NS
 from unitrace.core._intervals import Intervals
@@ -94,7 +94,7 @@ class Canvas:
             category=self._category,
             span=self._span,
             idle=idle,
-            inferred=in_short_gap | np.append(guessed, False)[self._span] & (self._category == Category.STARTUP),
+            inferred=in_short_gap | follow(guessed, self._span, False) & (self._category == Category.STARTUP),
             stalled=self.covered(quiet[quiet.length >= SHORT_GAP_NS]),
             busy=busy,
         )

@@ -21,7 +21,7 @@ def refuse_overwriting(path: str | os.PathLike[str], inputs: Iterable[Path]) -> 
 
 def refuse_unwritable(path: str | os.PathLike[str]) -> None:
     """Raise UsageError if it is plain already that nothing can be written at `path`."""
-    with _writing(path):
+    with writing(path):
         try:
             status = Path(path).stat()
         except FileNotFoundError:
@@ -39,7 +39,7 @@ def atomic_output(path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) 
     refuse_unwritable(path)
     refuse_overwriting(path, inputs)
     given = Path(path)
-    with _writing(path):
+    with writing(path):
         if given.is_dir():
             raise UsageError(f"{path}: the output is a directory. Name a file.")
         if given.exists() and not given.is_file():  # a pipe or a device must not be replaced
@@ -62,7 +62,8 @@ def atomic_output(path: str | os.PathLike[str], *, inputs: Iterable[Path] = ()) 
 
 
 @contextmanager
-def _writing(path: str | os.PathLike[str]) -> Iterator[None]:
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn a failure to write at `path` into a UsageError."""
     try:
         yield
     except BrokenPipeError:

@@ -11,7 +11,7 @@ from pathlib import Path
 from unitrace._analysis import Analysis
 from unitrace.core._tables import TABLES
 from unitrace.schema import UsageError
-from unitrace.schema._atomic import refuse_overwriting
+from unitrace.schema._atomic import refuse_overwriting, writing
 
 _FILES = {f"{name}.parquet": build for name, build in TABLES.items()}
 
@@ -32,7 +32,7 @@ def write_parquet(analysis: Analysis, folder: Path) -> None:
 
 def refuse_folder(folder: Path, inputs: Collection[Path]) -> None:
     """Raise UsageError unless `folder` is new, is empty or holds nothing but an earlier export."""
-    with _writing(folder):
+    with writing(folder):
         if not folder.exists():
             return
         if not folder.is_dir():
@@ -52,7 +52,7 @@ def refuse_folder(folder: Path, inputs: Collection[Path]) -> None:
 def _atomic_folder(folder: Path) -> Iterator[Path]:
     target = folder.resolve()
     scratch, earlier = (target.with_name(f".{secrets.token_hex(6)}.unitrace-{each}") for each in ("partial", "earlier"))
-    with _writing(folder):
+    with writing(folder):
         scratch.mkdir()
         try:
             yield scratch
@@ -64,13 +64,3 @@ def _atomic_folder(folder: Path) -> Iterator[Path]:
                 earlier.rename(target)
             for leftover in (scratch, earlier):
                 shutil.rmtree(leftover, ignore_errors=True)
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(
-            f"{folder}: cannot be written ({error.strerror or error}). Check that its folder exists and has room."
-        ) from error

@@ -1,6 +1,5 @@
 """One side of a comparison: a trace, or repeated runs, each reduced to a few numbers a row as it arrives."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import PurePath
@@ -13,6 +12,7 @@ from unitrace.core._compare._measure import Measurer
 from unitrace.core._compare._model import Basis
 from unitrace.core._compare._profile import STEP, Profile
 from unitrace.core._options import Window
+from unitrace.core._rank_names import rank_in_name
 from unitrace.core._results import Caveat, caveats
 from unitrace.core._study import Mode, Study
 from unitrace.core._wording import advice
@@ -22,7 +22,6 @@ CALLS_TOLERANCE = 0.02
 """Numbers of calls, or of input elements, that differ by less than this share count as equal."""
 
 _BASES: dict[Mode, Basis] = {"device": "device", "workers": "device", "host": "host", "unknown": "unknown"}
-_NAMED_RANK = re.compile(r".*(?<![a-z])rank[-_= ]?(\d{1,9})", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,8 @@ class _Process:
 
     @classmethod
     def of(cls, study: Study) -> "_Process":
-        header, named = study.trace.header, _NAMED_RANK.match(study.trace.source)
-        rank = int(named[1]) if named and header.rank is None else header.rank
+        header = study.trace.header
+        rank = rank_in_name(study.trace.source) if header.rank is None else header.rank
         start_ns, end_ns = (header.origin_ns + each for each in study.spans.extent)
         return cls(rank, header.host if header.origin_ns else None, start_ns, end_ns)
 

@@ -2,17 +2,12 @@
 
 import math
 import re
-import sys
 from importlib.resources import files
 
 from unitrace.core._efficiency._precision import PRECISIONS
 from unitrace.core._results import Result
+from unitrace.core._rules._files import parse
 from unitrace.schema import Device
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _STATED_KEYS = ("peak_teraflops_per_second", "peak_hbm_bw_gigabytes_per_second")
 
@@ -55,7 +50,7 @@ def _stated(device: Device) -> Peak | None:
 def _listed(device: Device) -> Peak | None:
     if not device.model or "MIG" in device.model:  # a slice of a GPU has only part of its units
         return None
-    for entry in tomllib.loads(files(__package__).joinpath("devices.toml").read_text(encoding="utf-8"))["devices"]:
+    for entry in parse(files(__package__).joinpath("devices.toml").read_text(encoding="utf-8"))["devices"]:
         fits = (device.memory_bytes or 0) <= entry.get("max_gb", float("inf")) * 1e9
         if fits and re.search(entry["model"], device.model, re.IGNORECASE):
             return Peak(name=entry["name"], tflops=entry["tflops"], gbps=entry["gbps"], source=entry["source"])

@@ -33,7 +33,7 @@ def full_precision(facts: Evidence) -> Finding | None:
     if study.mode != "device" or not study.device or not facts.matters(view.time_in(facts.timeline.busy), BUSY_SHARE):
         return None
     rows = np.flatnonzero((spans.kind == SpanKind.KERNEL) & view.members & (spans.device == study.device_id))
-    rows = rows[np.isin(spans.family[rows], [spans.families.id(each) for each in ("matmul", "convolution")])]
+    rows = rows[spans.of_family("matmul", "convolution")[rows]]
     rows = rows[_in_float32(spans, rows)]
     ns = view.time_in(Intervals.union(spans.start[rows], spans.end[rows]))
     if not facts.matters(ns, FULL_PRECISION_SHARE) or not _has_16_bit_units(spans, study.device, rows):

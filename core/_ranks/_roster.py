@@ -1,11 +1,11 @@
 """Which traces are the ranks of one job, and which rank each is."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from unitrace.core import _words as words
+from unitrace.core._rank_names import rank_in_name
 from unitrace.core._ranks._model import Numbering
 from unitrace.core._ranks._phrases import file_list, rank_list, rank_runs
 from unitrace.core._ranks._sketch import Sketch
@@ -13,8 +13,6 @@ from unitrace.core._results import Caveat
 
 SAME_PROGRAM_SHARE = 0.5
 """Traces that state no rank must share this much of their main operators to pass for one program."""
-
-_NAMED_RANK = re.compile(r"(?<![a-z])rank[-_= ]?(\d{1,9})", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +48,7 @@ def call_roll(sketches: Sequence[Sketch], *, one_capture: bool) -> Roster:
             kept = set(members.values())
             others = [each for each in sketches if each not in kept]
             return Roster(members=dict(sorted(members.items())), others=others, numbering="declared")
-    named = [int(found[-1]) for each in sketches if (found := _NAMED_RANK.findall(each.summary.source))]
+    named = [rank for each in sketches if (rank := rank_in_name(each.summary.source)) is not None]
     by_name = len(set(named)) == len(sketches) > 1
     if why := _why_no_job(sketches, vouched=one_capture or by_name):
         return Roster(others=sketches, why_no_job=why)

@@ -1,22 +1,17 @@
 """Advice in each framework's own terms. It is data, chosen by the trace's header."""
 
-import sys
 from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from unitrace.core._rules._files import parse
 from unitrace.schema import Trace
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 
 @cache
 def _topics() -> dict[str, Any]:
     texts = (file.read_text(encoding="utf-8") for file in files(__name__).iterdir() if file.name.endswith(".toml"))
-    return {topic: wordings for text in texts for topic, wordings in tomllib.loads(text).items()}
+    return {topic: wordings for text in texts for topic, wordings in parse(text).items()}
 
 
 def advice(topic: str, trace: Trace) -> str:
